@@ -1,0 +1,3 @@
+"""Recognise sounds when labels are scarce."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,111 @@
+"""MAML's inner loop, for many tasks at once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sedmeta.backbones.classifier import EpisodeClassifier, prototypes
+from sedmeta.backbones.task_axis import Weights
+
+
+def smoothed_cross_entropy(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+    """Each task's loss `(tasks,)`, from `(tasks, clips, ways)` and `(clips,)`.
+
+    The true class has the target 1 - `smoothing`, and the others share the rest.
+    """
+    ways = logits.shape[-1]
+    truth = F.one_hot(labels, ways).to(logits.dtype)
+    targets = truth * (1 - smoothing) + (1 - truth) * (smoothing / (ways - 1))
+    return -(targets * logits.log_softmax(-1)).sum(-1).mean(-1)
+
+
+def task_gradients(
+    losses: Tensor, weights: Weights, create_graph: bool = False
+) -> Sequence[Tensor]:
+    """Tasks share no weights, so one backward pass of the sum gives each its own gradient."""
+    return torch.autograd.grad(
+        losses.sum(), list(weights.values()), create_graph=create_graph, materialize_grads=True
+    )
+
+
+def as_leaves(weights: Weights) -> dict[str, Tensor]:
+    return {name: value.detach().requires_grad_() for name, value in weights.items()}
+
+
+@dataclass(frozen=True)
+class InnerLoop:
+    """SGD on each task's support set, from the classifier's weights."""
+
+    classifier: EpisodeClassifier
+    steps: int
+    rate: float
+    smoothing: float
+
+    def initial_weights(self, tasks: int) -> dict[str, Tensor]:
+        trainable = ((k, v) for k, v in self.classifier.named_parameters() if v.requires_grad)
+        return as_leaves({name: value.expand(tasks, *value.shape) for name, value in trainable})
+
+    def with_prototype_head(
+        self, weights: Weights, support: Any, labels: Tensor, ways: int
+    ) -> dict[str, Tensor]:
+        """`weights` with a linear layer for `ways` classes that picks the nearest prototype."""
+        with torch.no_grad():
+            centres = prototypes(self.classifier.embed(weights, support), labels, ways)
+        scale = centres.shape[-1] ** -0.5  # keeps the softmax off its flat ends
+        head = {
+            "linear.weight": scale * centres,
+            "linear.bias": -scale / 2 * centres.square().sum(-1),
+        }
+        return {**weights, **as_leaves(head)}
+
+    def adapt(
+        self, weights: Weights, support: Any, labels: Tensor, second_order: bool = False
+    ) -> Weights:
+        """The weights after the inner steps; at second order, still a function of `weights`."""
+        for _ in range(self.steps):
+            losses = smoothed_cross_entropy(
+                self.classifier(weights, support), labels, self.smoothing
+            )
+            gradients = task_gradients(losses, weights, create_graph=second_order)
+            with torch.set_grad_enabled(second_order):
+                stepped = torch._foreach_add(
+                    list(weights.values()), list(gradients), alpha=-self.rate
+                )
+            weights = dict(zip(weights, stepped, strict=True))
+            weights = weights if second_order else as_leaves(weights)
+        return weights
+
+    def meta_gradients(
+        self,
+        support: Tensor,
+        support_labels: Tensor,
+        query: Tensor,
+        query_labels: Tensor,
+        second_order: bool,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Each task's gradient `(tasks, parameters)`, query loss and query accuracy `(tasks,)`.
+
+        `support` and `query` are `(tasks, clips, bands, frames)`.
+        """
+        initial = self.initial_weights(len(support))
+        adapted = self.adapt(
+            initial, self.classifier.prepare(support), support_labels, second_order
+        )
+        logits = self.classifier(adapted, self.classifier.prepare(query))
+        losses = smoothed_cross_entropy(logits, query_labels, self.smoothing)
+        gradients = task_gradients(losses, initial if second_order else adapted)
+        flat = torch.cat([gradient.reshape(len(support), -1) for gradient in gradients], 1)
+        return flat, losses.detach(), (logits.argmax(-1) == query_labels).to(flat.dtype).mean(-1)
+
+
+def in_passes(
+    work: Callable[..., Sequence[Tensor]], tasks_per_pass: int, *inputs: Tensor
+) -> list[Tensor]:
+    """`work` on a few tasks of the `inputs` at a time, with its results joined again."""
+    passes = -(-len(inputs[0]) // tasks_per_pass)
+    parts = [work(*chunk) for chunk in zip(*(x.tensor_split(passes) for x in inputs), strict=True)]
+    return [torch.cat(results) for results in zip(*parts, strict=True)]

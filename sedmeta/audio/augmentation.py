@@ -1,0 +1,29 @@
+"""Augmentations. Each takes its random draws as an argument, so a batch is a function of a seed."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchaudio.functional import speed
+
+
+def change_speed(samples: np.ndarray, factor: float) -> np.ndarray:
+    """Play `samples` `factor` times as fast, to the nearest hundredth."""
+    # The filter bank grows with the reduced ratio: 1.0371 at a real sample rate takes half a minute.
+    changed, _ = speed(torch.from_numpy(samples), 100, round(factor, 2) + 1e-9)
+    return changed.numpy()
+
+
+def drop_frames(features: Tensor, positions: Tensor, share: float) -> Tensor:
+    """Replace gaps in each clip by its mean.
+
+    Args:
+        features: `(..., bands, frames)`.
+        positions: `(..., gaps)`, from 0 (the first frames) to 1 (the last).
+        share: The length of one gap, as a share of the clip.
+    """
+    frames = features.shape[-1]
+    length = max(1, round(share * frames))
+    starts = (positions * (frames - length + 1)).long()
+    offsets = torch.arange(frames, device=features.device) - starts[..., None]
+    dropped = ((offsets >= 0) & (offsets < length)).any(-2, keepdim=True)
+    return torch.where(dropped, features.mean((-2, -1), keepdim=True), features)

@@ -1,0 +1,74 @@
+"""The trial pass that measures a backbone and holds it to the contract."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from sedmeta.backbones.task_axis import EpisodeOperations
+from sedmeta.contracts.errors import SedmetaError, require
+from sedmeta.contracts.tape import Tape
+
+
+class OutputShape(NamedTuple):
+    steps: int
+    width: int
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """Eval mode, after which every layer has its own mode back."""
+    modes = [(layer, layer.training) for layer in module.modules()]
+    module.eval()
+    try:
+        yield
+    finally:
+        for layer, training in modes:
+            layer.training = training
+
+
+def settle_modes(backbone: nn.Module) -> None:
+    """Training mode, but for layers that their author put in eval mode and frozen batch norm."""
+    fixed = [layer for layer in backbone.modules() if backbone.training and not layer.training]
+    backbone.train()
+    for layer in backbone.modules():
+        frozen = isinstance(layer, _BatchNorm) and layer.affine and not layer.weight.requires_grad
+        if frozen or layer in fixed:
+            layer.training = False
+
+
+def measure(backbone: nn.Module, bands: int, frames: int) -> OutputShape:
+    """What `backbone` makes of clips of this size. Says what is wrong if it breaks the contract."""
+    name = type(backbone).__name__
+    like = next(backbone.parameters(), torch.empty(0))
+    noise = torch.randn(2, 3, bands, frames, generator=torch.Generator().manual_seed(0))
+    clips, others = noise.to(like.device, like.dtype)
+    others = torch.cat([clips[:1], 3 * others[1:] + 1])
+    tape = Tape()
+    with torch.no_grad(), evaluating(backbone), EpisodeOperations():
+        try:
+            with tape.recording():
+                output = backbone(clips)
+            with tape.replaying():
+                among_others = backbone(others)
+        except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
+            raise SedmetaError(
+                f"The backbone {name} fails on features of shape (batch, bands, frames) = "
+                f"{tuple(clips.shape)}: {error}"
+            ) from error
+    found = tuple(output.shape) if isinstance(output, Tensor) else f"a {type(output).__name__}"
+    require(
+        isinstance(output, Tensor) and output.dim() == 3 and len(output) == 3 and output.numel(),
+        f"The backbone {name} must return (batch, steps, width); for a batch of 3 it gave {found}.",
+    )
+    require(output.isfinite().all(), f"The backbone {name} returns NaN or infinite values.")
+    require(
+        (output[0] - among_others[0]).abs().max() <= 1e-4 * output.abs().max(),
+        f"In eval mode, {name}'s output for a clip changes with the other clips in the batch, or "
+        "by chance. Look for a missing batch_first=True, a mean over the batch, or a dropout call "
+        "that ignores self.training.",
+    )
+    return OutputShape(*output.shape[1:])

@@ -1,0 +1,118 @@
+"""The small CRNN of MetaAudio and the MAML-GB paper, with a task-batched form."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sedmeta.backbones.precision import compute_dtype, full_precision, widened
+from sedmeta.backbones.task_axis import Weights, below, episode_norm, over_tasks
+from sedmeta.contracts.blueprint import records_arguments
+from sedmeta.contracts.errors import require_at_least
+from sedmeta.contracts.tape import taped
+
+_EPS = 1e-5
+
+
+class Patches(NamedTuple):
+    """The input's 3x3 neighbourhoods, which stay the same through the inner loop."""
+
+    centred: Tensor  # (tasks, clips, bands, frames, 9), padded to 16 on a GPU
+    mean: Tensor  # (tasks, 9, 1)
+    covariance: Tensor  # (tasks, 9, 9)
+
+
+class FewShotCRNN(nn.Module):
+    """Blocks of convolution, batch norm, ReLU and max-pooling, then an RNN with a residual.
+
+    Args:
+        width: Channels of every layer.
+        blocks: Number of blocks.
+        pool: Each block pools this many bands and frames, or as many as are left.
+        whole_clip: Keep the bands and frames that do not fill a pool window. The paper drops
+            them, and so never hears the last 1.1 s of a 5 s clip.
+    """
+
+    capturable = True
+
+    @records_arguments
+    def __init__(
+        self, width: int = 64, blocks: int = 4, pool: int = 3, whole_clip: bool = True
+    ) -> None:
+        super().__init__()
+        require_at_least(1, width=width, blocks=blocks, pool=pool)
+        self.pool, self.whole_clip = pool, whole_clip
+        self.convs = nn.ModuleList(
+            nn.Conv2d(width if block else 1, width, 3, padding=1) for block in range(blocks)
+        )
+        self.norms = nn.ModuleList(nn.BatchNorm2d(width, _EPS) for _ in range(blocks))
+        self.rnn = nn.RNN(width, width, batch_first=True)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """`(batch, bands, frames)` to `(batch, steps, width)`."""
+        maps = features[..., None].permute(0, 3, 1, 2)  # channels last
+        for conv, norm in zip(self.convs, self.norms, strict=True):
+            maps = self._pooled(norm(conv(maps))).relu()
+        steps = widened(maps.amax(2).mT)
+        with full_precision(steps.device):
+            return steps + self.rnn(steps)[0]
+
+    def prepare_tasks(self, features: Tensor) -> Patches:
+        bands, frames = features.shape[2:]
+        padded = F.pad(features, (1, 1, 1, 1))
+        shifts = [padded[..., i : i + bands, j : j + frames] for i in range(3) for j in range(3)]
+        taps = torch.stack(shifts, 2).flatten(3)  # (tasks, clips, 9, positions)
+        mean = taps.mean((1, 3))[..., None]
+        taps -= mean[:, None]
+        with full_precision(features.device):
+            covariance = (taps @ taps.mT).mean(1) / (bands * frames)
+        centred = taps.to(compute_dtype(features)).mT.unflatten(2, (bands, frames))
+        # Tensor cores want rows of 16.
+        centred = F.pad(centred, (0, 7)) if features.is_cuda else centred
+        return Patches(centred, mean, covariance)
+
+    def forward_tasks(self, weights: Weights, prepared: Patches) -> Tensor:
+        """`(tasks, clips, steps, width)`. Tasks lie side by side as groups of channels.
+
+        The convolutions' biases are left out: batch norm subtracts them again.
+        """
+        tasks = len(prepared.mean)
+        maps = self._first_block(weights, prepared)
+        for block in range(1, len(self.convs)):
+            kernel = weights[f"convs.{block}.weight"].flatten(0, 1)
+            kernel = kernel.to(maps.dtype, memory_format=torch.channels_last)
+            gain, shift = (
+                weights[f"norms.{block}.{name}"].flatten() for name in ("weight", "bias")
+            )
+            maps = F.conv2d(maps, kernel, padding=1, groups=tasks)
+            maps = self._pooled(episode_norm(maps, gain, shift, _EPS)).relu()
+        steps = widened(maps.amax(2)).unflatten(1, (tasks, -1)).permute(1, 0, 3, 2)
+        with full_precision(steps.device):
+            return steps + over_tasks(self.rnn, below(weights, "rnn"), steps)
+
+    def _first_block(self, weights: Weights, patches: Patches) -> Tensor:
+        """`(clips, tasks * width, bands, frames)`, pooled.
+
+        The batch statistics follow from those of the patches and fold into the kernel, so the
+        full-size map is only written once and pooled.
+        """
+        tasks, clips, bands, frames, taps = patches.centred.shape
+        kernel = weights["convs.0.weight"].flatten(2)
+        with full_precision(kernel.device):
+            own_mean = kernel @ patches.mean
+            mean = taped(lambda: own_mean)
+            variance = taped(lambda: (kernel @ patches.covariance * kernel).sum(2, keepdim=True))
+        scale = weights["norms.0.weight"][..., None] * (variance + _EPS).rsqrt()
+        shift = weights["norms.0.bias"] + (scale * (own_mean - mean)).squeeze(2)
+        folded = F.pad(kernel * scale, (0, taps - 9)).to(patches.centred.dtype).mT
+        maps = torch.bmm(
+            patches.centred.flatten(0, 1).flatten(1, 2), folded.repeat_interleave(clips, 0)
+        )
+        pooled = self._pooled(maps.unflatten(1, (bands, frames)).permute(0, 3, 1, 2))
+        grouped = pooled.unflatten(0, (tasks, clips)).permute(1, 3, 4, 0, 2).flatten(3)
+        return (grouped + shift.flatten().to(grouped.dtype)).relu().permute(0, 3, 1, 2)
+
+    def _pooled(self, maps: Tensor) -> Tensor:
+        window = [min(self.pool, size) for size in maps.shape[2:]]
+        return F.max_pool2d(maps, window, ceil_mode=self.whole_clip)

@@ -1,0 +1,20 @@
+"""Keeping chosen operations out of mixed precision."""
+
+import torch
+from torch import Tensor
+
+
+def full_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, enabled=False)
+
+
+def widened(values: Tensor) -> Tensor:
+    """Half precision as float32; float32 and float64 as they are."""
+    return values.to(torch.promote_types(values.dtype, torch.float32))
+
+
+def compute_dtype(values: Tensor) -> torch.dtype:
+    """The type in which a convolution of `values` would run."""
+    device = values.device.type
+    mixed = torch.is_autocast_enabled(device) and values.dtype != torch.float64
+    return torch.get_autocast_dtype(device) if mixed else values.dtype

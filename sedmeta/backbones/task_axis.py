@@ -1,0 +1,94 @@
+"""Running any module with its own weights for each of several tasks."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, runtime_checkable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.func import functional_call, vmap
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.overrides import TorchFunctionMode
+
+from sedmeta.backbones.precision import widened
+from sedmeta.backbones.unrolled import CELLS, unroll
+from sedmeta.contracts.tape import tape_is_running, taped
+
+Weights = Mapping[str, Tensor]
+"""Parameters by name, each with a leading axis of tasks."""
+
+
+@runtime_checkable
+class TaskBatched(Protocol):
+    """The optional, faster form of a backbone."""
+
+    def prepare_tasks(self, features: Tensor) -> Any:
+        """Whatever follows from `(tasks, clips, bands, frames)` alone, for all inner steps."""
+
+    def forward_tasks(self, weights: Weights, prepared: Any) -> Tensor:
+        """`(tasks, clips, steps, width)`."""
+
+
+def below(weights: Weights, child: str) -> dict[str, Tensor]:
+    """The weights of a child module, under the names that it knows."""
+    prefix = f"{child}."
+    return {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
+
+
+def episode_norm(values: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    """Batch norm of `(clips, channels, ...)` by its own statistics, or by those on a tape."""
+    if not tape_is_running():
+        return F.batch_norm(values, None, None, weight, bias, training=True, eps=eps)
+    wide, axes = widened(values), [0, *range(2, values.dim())]
+    centred = wide - taped(lambda: wide.mean(axes, keepdim=True))
+    scale = taped(lambda: (centred.square().mean(axes, keepdim=True) + eps).rsqrt())
+    normalised = centred * (scale if weight is None else scale * weight.view_as(scale))
+    return (normalised if bias is None else normalised + bias.view_as(scale)).to(values.dtype)
+
+
+class EpisodeOperations(TorchFunctionMode):
+    """Swaps in batch norm that obeys a tape, and recurrent layers that work in an inner loop."""
+
+    def __torch_function__(
+        self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func is F.batch_norm and kwargs["training"]:
+            return episode_norm(args[0], kwargs["weight"], kwargs["bias"], kwargs["eps"])
+        if func in CELLS:
+            if isinstance(args[3], bool):
+                return unroll(CELLS[func], *args)
+            with torch.backends.cudnn.flags(enabled=False):  # a packed sequence
+                return func(*args)
+        return func(*args, **kwargs)
+
+
+def _leave_weights_in_place() -> None:
+    """Stands in for `flatten_parameters`, which would move a task's weights for cuDNN."""
+
+
+def ready_for_episodes(module: nn.Module) -> None:
+    """Make batch norm use each episode's statistics, except in layers that are in eval mode."""
+    for layer in module.modules():
+        if isinstance(layer, _BatchNorm) and layer.training:
+            layer.track_running_stats = False
+            layer.running_mean = layer.running_var = layer.num_batches_tracked = None
+        elif isinstance(layer, nn.RNNBase):
+            vars(layer)["flatten_parameters"] = _leave_weights_in_place
+
+
+def over_tasks(module: nn.Module, weights: Weights, inputs: Tensor) -> Any:
+    """`module` on each task's `inputs` `(tasks, clips, ...)`, with that task's weights."""
+
+    def one_task(task_weights: dict[str, Tensor], task_inputs: Tensor) -> Tensor:
+        # Fused attention has no double backward.
+        with EpisodeOperations(), sdpa_kernel(SDPBackend.MATH):
+            output = functional_call(module, task_weights, task_inputs)
+        return output[0] if isinstance(module, nn.RNNBase) else output
+
+    if len(inputs) == 1:
+        return one_task({name: value.squeeze(0) for name, value in weights.items()}, inputs[0])[
+            None
+        ]
+    return vmap(one_task, randomness="different")(dict(weights), inputs)

@@ -1,0 +1,60 @@
+"""One bar for the whole run, on stderr."""
+
+from typing import Any
+
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import ProgressBar
+from tqdm import tqdm
+
+from sedmeta.contracts.progress import progress
+
+
+class StepProgress(ProgressBar):
+    def __init__(self) -> None:
+        super().__init__()
+        self.hidden = False
+        self.training = self.evaluation = tqdm(disable=True)
+
+    def disable(self) -> None:
+        self.hidden = True
+
+    def enable(self) -> None:
+        self.hidden = False
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        steps = trainer.estimated_stepping_batches
+        self.training = progress(
+            "Training", "step", total=steps, initial=trainer.global_step, disable=self.hidden
+        )
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, *_: Any, **__: Any) -> None:
+        metrics = trainer.callback_metrics
+        names = [name for name in ("train/loss", pl_module.monitor) if name in metrics]
+        self.training.set_postfix({name: f"{metrics[name]:.3f}" for name in names}, refresh=False)
+        self.training.update()
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.training.close()
+
+    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        batches = sum(trainer.num_val_batches)
+        self.evaluation = progress(
+            "Validating", "batch", total=batches, leave=False, disable=self.hidden or None
+        )
+
+    def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        batches = sum(trainer.num_test_batches)
+        self.evaluation = progress("Testing", "batch", total=batches, disable=self.hidden)
+
+    def on_validation_batch_end(self, *_: Any, **__: Any) -> None:
+        self.evaluation.update()
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.evaluation.close()
+
+    on_test_batch_end = on_validation_batch_end
+    on_test_end = on_validation_end
+
+    def on_exception(self, *_: Any, **__: Any) -> None:
+        self.evaluation.close()
+        self.training.close()

@@ -1,0 +1,43 @@
+"""What the commands share."""
+
+import argparse
+import json
+import os
+from collections.abc import Callable
+from typing import Any
+
+Commands = Any  # argparse keeps the type of `add_subparsers` private
+
+
+def add_command(
+    commands: Commands,
+    name: str,
+    handler: Callable[[argparse.Namespace], int | None],
+    options: str | None = None,
+) -> argparse.ArgumentParser:
+    """A subcommand described by its handler's docstring, and by `options` if it takes any."""
+    parser = commands.add_parser(
+        name, help=handler.__doc__, description=handler.__doc__, epilog=options, allow_abbrev=False
+    )
+    parser.set_defaults(handler=handler, parser=parser, takes_options=options is not None)
+    return parser
+
+
+def add_allow(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="a module of your own that the checkpoint may import",
+    )
+
+
+def is_first_rank() -> bool:
+    ranks = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
+    return all(os.environ.get(name, "0") == "0" for name in ranks)
+
+
+def print_json(results: object) -> None:
+    if is_first_rank():
+        print(json.dumps(results, indent=2, ensure_ascii=False))

@@ -1,0 +1,57 @@
+"""Parses the command line, runs a command, and turns a user's mistake into one message."""
+
+import argparse
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from sedmeta import __version__
+from sedmeta.cli import corpus_commands, run_commands
+from sedmeta.cli.command import is_first_rank
+from sedmeta.contracts.errors import SedmetaError, suggestion
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "sedmeta", description="Recognise sounds when labels are scarce."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (run_commands, corpus_commands):
+        module.add_commands(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parsed, rest = make_parser().parse_known_args(arguments)
+    _report_on_stderr()
+    sys.path.append(str(Path.cwd()))  # for the user's own backbones; last, so it shadows nothing
+    try:
+        if rest and not parsed.takes_options:
+            known = [name for action in parsed.parser._actions for name in action.option_strings]
+            raise SedmetaError(f"There is no option {rest[0]}.{suggestion(rest[0], known)}")
+        parsed.options = rest
+        return parsed.handler(parsed) or 0
+    except SedmetaError as error:
+        print(f"sedmeta: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _report_on_stderr() -> None:
+    logger = logging.getLogger("sedmeta")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.INFO if is_first_rank() else logging.WARNING)
+    # Lightning's notices and hints are for those who build the Trainer themselves.
+    for name in (
+        "pytorch.utilities.rank_zero",
+        "fabric.utilities.rank_zero",
+        "fabric.utilities.seed",
+    ):
+        logging.getLogger(f"lightning.{name}").setLevel(logging.WARNING)
+    os.environ.setdefault("POSSIBLE_USER_WARNINGS", "off")
+    warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")

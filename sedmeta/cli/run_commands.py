@@ -1,0 +1,85 @@
+"""The commands that train and evaluate."""
+
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+from sedmeta.cli.command import Commands, add_allow, add_command, print_json
+
+
+def demo(arguments: Namespace) -> None:
+    """Train and test on generated sounds: no download, account or GPU."""
+    from sedmeta.runs.demo import demo
+
+    with tempfile.TemporaryDirectory() as scratch:
+        print_json(demo(arguments.out or scratch))
+
+
+def list_presets(arguments: Namespace) -> None:
+    """Show the presets."""
+    from sedmeta.runs.presets import DATA_MODULES, EXPERIMENTS, descriptions
+
+    presets = descriptions(DATA_MODULES if arguments.data else EXPERIMENTS)
+    width = max(map(len, presets))
+    for name, description in presets.items():
+        print(f"{name:{width}}  {description}")
+
+
+def fit(arguments: Namespace) -> None:
+    """Train, then test the best checkpoint. The same command again resumes."""
+    from sedmeta.callbacks.wandb_logger import Wandb
+    from sedmeta.runs.training import fit
+
+    wandb = None if arguments.wandb is None else Wandb(arguments.wandb)
+    print_json(
+        fit(arguments.preset, arguments.out, arguments.options, data=arguments.data, wandb=wandb)
+    )
+
+
+def test(arguments: Namespace) -> None:
+    """Evaluate a run or checkpoint, on other data too."""
+    from sedmeta.runs.evaluation import evaluate
+
+    print_json(
+        evaluate(
+            arguments.run,
+            arguments.options,
+            data=arguments.data,
+            out=arguments.out,
+            allow=arguments.allow,
+        )
+    )
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "demo", demo)
+    parser.add_argument("--out", type=Path, help="keep the sounds and runs in this new folder")
+
+    parser = add_command(commands, "list", list_presets)
+    parser.add_argument("--data", action="store_true", help="the data presets instead")
+
+    parser = add_command(
+        commands,
+        "fit",
+        fit,
+        options="Give the data as --data.root DIR. Any other option of the model, the data or "
+        "Lightning's Trainer may follow: --model.inner_steps 4, --data.ways 3, "
+        "--trainer.devices 4, --seed_everything 1. --print_config shows them all.",
+    )
+    parser.add_argument("preset", help="a name from `sedmeta list`, or a YAML file")
+    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
+    parser.add_argument(
+        "--data", metavar="NAME", help="a data preset, in place of the preset's own"
+    )
+    parser.add_argument("--wandb", metavar="PROJECT", help="log to this Weights & Biases project")
+
+    parser = add_command(
+        commands,
+        "test",
+        test,
+        options="Options of the data and the Trainer may follow: --data.root DIR, --data.shots 5.",
+    )
+    parser.add_argument("run", type=Path, help="a run folder or a checkpoint")
+    parser.add_argument("--data", metavar="NAME", help="a data preset, in place of the run's own")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="a new folder for the results")
+    add_allow(parser)

@@ -1,0 +1,44 @@
+"""What data modules hand to methods."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from torch import Tensor
+
+
+class Episodes(NamedTuple):
+    """One rank's share of a batch of N-way K-shot tasks. All tasks order their labels alike."""
+
+    support: Tensor  # (tasks, support clips, bands, frames)
+    support_labels: Tensor  # (support clips,)
+    query: Tensor  # (tasks, queries, bands, frames)
+    query_labels: Tensor  # (queries,)
+    classes: Tensor  # (tasks, ways): each label's index among the split's classes
+    total_tasks: int  # on all ranks together
+
+    @property
+    def ways(self) -> int:
+        return self.classes.shape[1]
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    """What a method must know of its training data to size itself. Checkpoints keep it."""
+
+    classes: list[str]
+    outputs: int
+    seconds: float
+    fingerprint: str
+    validation_classes: list[str] = field(default_factory=list)
+
+
+class DataSource(Protocol):
+    """The side of a data module that methods see."""
+
+    task: str
+
+    def summary(self) -> DataSummary: ...
+
+    def training_sample(self) -> Tensor:
+        """Features `(clips, bands, frames)` from which the front end takes its statistics."""
+        ...

@@ -1,0 +1,45 @@
+"""The one exception for mistakes that a user can mend, and helpers that word it."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class SedmetaError(Exception):
+    """A fault in a user's input. The message names the place and the remedy."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise SedmetaError(message)
+
+
+def require_at_least(minimum: float, **values: float | None) -> None:
+    """Refuse any of the named options that is set and lies below `minimum`."""
+    for name, value in values.items():
+        require(
+            value is None or value >= minimum, f"{name} must be at least {minimum}, not {value}."
+        )
+
+
+def require_fraction(**values: float) -> None:
+    for name, value in values.items():
+        require(0 <= value <= 1, f"{name} must lie between 0 and 1, not {value}.")
+
+
+def refuse_problems(problems: Sequence[str], summary: str, shown: int = 10) -> None:
+    """Raise one error for all `problems`, if there are any."""
+    if problems:
+        more = [f"and {len(problems) - shown} more"] if len(problems) > shown else []
+        raise SedmetaError("\n  ".join([summary, *problems[:shown], *more]))
+
+
+def some_of(names: Iterable[object], shown: int = 5) -> str:
+    """A short list for a message: `a, b and 7 more`."""
+    listed = [str(name) for name in names]
+    more = f" and {len(listed) - shown} more" if len(listed) > shown else ""
+    return ", ".join(listed[:shown]) + more
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    closest = difflib.get_close_matches(typed, list(known), n=1)
+    return f" Did you mean {closest[0]}?" if closest else ""

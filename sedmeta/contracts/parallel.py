@@ -1,0 +1,40 @@
+"""Work on many files at once."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from sedmeta.contracts.errors import SedmetaError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_files(
+    work: Callable[[Item], Result], items: Iterable[Item], start_thread: Callable | None = None
+) -> Iterator[Result | SedmetaError]:
+    """The results in order, with a bad file's error in place of its result.
+
+    Threads are enough: decoding, resampling and the FFT all release the interpreter's lock.
+    """
+
+    def attempt(item: Item) -> Result | SedmetaError:
+        try:
+            return work(item)
+        except SedmetaError as error:
+            return error
+
+    threads = min(usable_cores(), 16)
+    pending: deque[Future] = deque()
+    with ThreadPoolExecutor(threads, initializer=start_thread) as pool:
+        for item in items:
+            pending.append(pool.submit(attempt, item))
+            if len(pending) > 4 * threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

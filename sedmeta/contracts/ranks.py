@@ -1,0 +1,43 @@
+"""Sharing work between processes. With one process, each of these does nothing."""
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+
+def world_size() -> int:
+    return dist.get_world_size() if dist.is_initialized() else 1
+
+
+def own_share(count: int) -> slice:
+    """This rank's part of `count` items. Parts differ in size by one at most, and may be empty."""
+    rank = dist.get_rank() if dist.is_initialized() else 0
+    return slice(-(-count * rank // world_size()), -(-count * (rank + 1) // world_size()))
+
+
+class _SumOverRanks(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: object, values: Tensor) -> Tensor:
+        total = values.clone(memory_format=torch.contiguous_format)
+        dist.all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(ctx: object, gradient: Tensor) -> Tensor:
+        return sum_over_ranks(gradient)
+
+
+def sum_over_ranks(values: Tensor) -> Tensor:
+    """The sum of every rank's `values`, differentiable to any order."""
+    return values if world_size() == 1 else _SumOverRanks.apply(values)
+
+
+def gather_rows(rows: Tensor, total: int) -> Tensor:
+    """All `total` rows, from each rank's `own_share` of them."""
+    if world_size() == 1:
+        return rows
+    # Summing into zeros serves uneven shares, on every backend and device.
+    gathered = rows.new_zeros(total, *rows.shape[1:])
+    gathered[own_share(total)] = rows
+    dist.all_reduce(gathered)
+    return gathered

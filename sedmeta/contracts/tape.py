@@ -1,0 +1,50 @@
+"""Values that one forward pass records and later passes reuse, in the order of the calls.
+
+This is how queries get the support set's batch statistics, and how the passes of a finite
+difference get the same dropout masks.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+Value = TypeVar("Value")
+_Source = Callable[[Callable[[], Any]], Any]
+
+_source: ContextVar[_Source | None] = ContextVar("tape", default=None)
+
+
+class Tape:
+    def __init__(self) -> None:
+        self.values: list[Any] = []
+
+    def recording(self) -> AbstractContextManager[None]:
+        def record(compute: Callable[[], Any]) -> Any:
+            self.values.append(compute())
+            return self.values[-1]
+
+        return _using(record)
+
+    def replaying(self) -> AbstractContextManager[None]:
+        values = iter(self.values)
+        return _using(lambda _: next(values))
+
+
+@contextmanager
+def _using(source: _Source) -> Iterator[None]:
+    token = _source.set(source)
+    try:
+        yield
+    finally:
+        _source.reset(token)
+
+
+def tape_is_running() -> bool:
+    return _source.get() is not None
+
+
+def taped(compute: Callable[[], Value]) -> Value:
+    """The result of `compute`, or the value recorded at this point if a tape is replaying."""
+    source = _source.get()
+    return compute() if source is None else source(compute)

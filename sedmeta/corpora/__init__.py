@@ -1,0 +1,1 @@
+"""On-disk layouts and annotation tables, to and from plain records."""

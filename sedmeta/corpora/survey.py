@@ -1,0 +1,85 @@
+"""`sedmeta check`: recognise a corpus, count what it holds and find every problem."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sedmeta.audio.decoding import AudioInfo, Excerpt, inspect_audio, read_audio
+from sedmeta.contracts.errors import SedmetaError, some_of
+from sedmeta.contracts.parallel import map_files
+from sedmeta.contracts.progress import progress
+from sedmeta.corpora.class_split import require_enough_classes, split_classes
+from sedmeta.corpora.layouts import read_clip_corpus, recognise
+
+
+@dataclass
+class Survey:
+    """`problems` stop a run; `notes` do not."""
+
+    layout: str
+    counts: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        facts = {"layout": self.layout, **self.counts}
+        width = max(map(len, facts))
+        lines = [f"{name:{width}}  {value}" for name, value in facts.items()]
+        lines += [f"note: {note}" for note in self.notes]
+        lines += [f"problem: {problem}" for problem in self.problems]
+        return "\n".join([*lines, "Not usable as it is." if self.problems else "Usable."])
+
+    def listen(self, excerpts: Sequence[Excerpt]) -> None:
+        """Decode everything, since a sound header says nothing of what follows it."""
+
+        def decode(excerpt: Excerpt) -> tuple[AudioInfo, bool]:
+            info = inspect_audio(excerpt.path)
+            samples = read_audio(excerpt.path, info.rate, excerpt.start, excerpt.stop)
+            return info._replace(seconds=len(samples) / info.rate), bool(samples.any())
+
+        infos, silent = [], []
+        results = progress("Reading", "clip", map_files(decode, excerpts), total=len(excerpts))
+        for excerpt, result in zip(excerpts, results, strict=True):
+            if isinstance(result, SedmetaError):
+                self.problems.append(str(result))
+            else:
+                infos.append(result[0])
+                silent += [] if result[1] else [excerpt.path]
+        if infos:
+            seconds, rates, channels = zip(*infos, strict=True)
+            self.counts["audio"] = (
+                f"{sum(seconds) / 60:.1f} min, in clips of {min(seconds):.2f} to {max(seconds):.2f} s"
+            )
+            self.counts["rates"], self.counts["channels"] = _tally(rates), _tally(channels)
+        if silent:
+            self.notes.append(f"{len(silent)} clips are silent: {some_of(silent)}.")
+
+
+def _tally(values: Sequence[int]) -> str:
+    return some_of(f"{value} ({count} clips)" for value, count in Counter(values).most_common())
+
+
+def survey_clips(root: Path, ways: int = 5, shots: int = 1, queries: int = 1) -> Survey:
+    layout = recognise(root)
+    if layout is None:
+        raise SedmetaError(f"{root} is in no known layout, and has no subfolders with audio.")
+    corpus = read_clip_corpus(root, layout)
+    by_class = corpus.by_class()
+    sizes = [len(clips) for clips in by_class.values()]
+    survey = Survey(layout, notes=list(corpus.notes))
+    survey.counts["clips"] = str(len(corpus.clips))
+    survey.counts["classes"] = f"{len(sizes)}, of {min(sizes)} to {max(sizes)} clips"
+    survey.problems += [
+        f"The class {name} has {len(clips)} of the {shots + queries} clips that a task needs."
+        for name, clips in by_class.items()
+        if len(clips) < shots + queries
+    ]
+    try:
+        splits = split_classes(by_class, ways, corpus.validation_classes, corpus.test_classes)
+        survey.counts |= {name: f"{len(v)} classes: {some_of(v)}" for name, v in splits.items()}
+        require_enough_classes(splits, ways)
+    except SedmetaError as error:
+        survey.problems.append(str(error))
+    survey.listen([clip.excerpt for clip in corpus.clips])
+    return survey

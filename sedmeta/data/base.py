@@ -1,0 +1,60 @@
+"""What the data modules share: batches that are a function of the step alone."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import LightningDataModule
+
+from sedmeta.audio.decoding import Excerpt
+from sedmeta.contracts.errors import require_at_least
+from sedmeta.data.features import Features
+from sedmeta.data.store import FeatureStore
+
+
+class Batches:
+    """A loader without workers: features are ready, and often on the device already."""
+
+    def __init__(
+        self, make: Callable[[int], Any], count: int, first: Callable[[], int] = lambda: 0
+    ) -> None:
+        self.make, self.count, self.first = make, count, first
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Any]:
+        first = self.first()
+        yield from map(self.make, range(first, first + self.count))
+
+
+class StepwiseDataModule(LightningDataModule):
+    """Takes the front end from the model that it is attached to."""
+
+    def __init__(self, root: Path, steps_per_epoch: int, cache: Path | None) -> None:
+        super().__init__()
+        require_at_least(1, steps_per_epoch=steps_per_epoch)
+        self.root = Path(root).expanduser()
+        self.steps_per_epoch = steps_per_epoch
+        self.cache = cache and Path(cache).expanduser()
+
+    @property
+    def model(self) -> Any:
+        assert self.trainer is not None, "Pass the data module to a Trainer."
+        return self.trainer.lightning_module
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.device
+
+    def load_features(
+        self, excerpts: Sequence[Excerpt], seconds: float, speed: float = 1.0
+    ) -> Features:
+        return FeatureStore(self.model.frontend, seconds, speed, self.cache).load(excerpts)
+
+    def training_batch(self, step: int) -> Any:
+        raise NotImplementedError
+
+    def train_dataloader(self) -> Batches:
+        return Batches(self.training_batch, self.steps_per_epoch, lambda: self.model.global_step)

@@ -1,0 +1,253 @@
+"""N-way K-shot episodes from a corpus with one class per clip."""
+
+import logging
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sedmeta.audio.augmentation import drop_frames
+from sedmeta.audio.decoding import MAX_CLIP_SECONDS
+from sedmeta.contracts.batches import DataSummary, Episodes
+from sedmeta.contracts.blueprint import records_arguments
+from sedmeta.contracts.errors import refuse_problems, require, require_at_least, some_of
+from sedmeta.contracts.ranks import own_share, world_size
+from sedmeta.contracts.seeds import generator, run_seed
+from sedmeta.corpora.class_split import require_enough_classes, split_classes
+from sedmeta.corpora.clips import Clip, clip_seconds, fingerprint
+from sedmeta.corpora.layouts import Layout, read_clip_corpus
+from sedmeta.data.base import Batches, StepwiseDataModule
+from sedmeta.data.episode_sampler import EpisodeSampler
+from sedmeta.data.features import Features
+
+log = logging.getLogger(__name__)
+
+_LONGEST_AUTOMATIC_SECONDS = 10.0
+_MAX_CLIPS_PER_TASK = 10_000
+_EVALUATION_BATCH_CLIPS = 1000
+
+
+@dataclass
+class _Split:
+    classes: list[str]
+    clips: list[Clip]
+    sampler: EpisodeSampler
+    features: Features
+    faster: Features | None  # the speed-changed copies, where the support is augmented
+
+
+class EpisodeDataModule(StepwiseDataModule):
+    """Episodes whose training, validation and test classes do not overlap.
+
+    Args:
+        root: The corpus.
+        layout: How it lies on disk.
+        seconds: Shorter clips are padded, and of longer ones the loudest part is used. By
+            default the longest clip's length, up to 10 s.
+        ways: Classes in a task.
+        shots: Support clips of each class.
+        queries: Query clips of each class.
+        tasks: Tasks in a training step, on all devices together.
+        steps_per_epoch: Steps between validations.
+        validation_tasks: Tasks in a validation.
+        test_tasks: Tasks in the test.
+        validation_classes: Overrides the corpus's own split, or the automatic one.
+        test_classes: Likewise.
+        separate_sources: Keep clips of one recording out of opposite sides of a task.
+        augment_support: Where to add a speed-changed and a frame-dropped copy of each support
+            clip. `test` includes validation.
+        speed: Of the speed-changed copy.
+        gaps: Number of gaps in the frame-dropped copy.
+        gap_share: Length of a gap, as a share of the clip.
+        evaluation_seed: Fixes the validation and test tasks, whatever the run's seed.
+        cache: Where features are kept. By default SEDMETA_CACHE, or the user's cache folder.
+    """
+
+    task = "few-shot classification"
+
+    @records_arguments
+    def __init__(
+        self,
+        root: Path,
+        layout: Layout = "folders",
+        seconds: float | None = None,
+        ways: int = 5,
+        shots: int = 1,
+        queries: int = 1,
+        tasks: int = 50,
+        steps_per_epoch: int = 200,
+        validation_tasks: int = 500,
+        test_tasks: int = 10_000,
+        validation_classes: list[str] | None = None,
+        test_classes: list[str] | None = None,
+        separate_sources: bool = True,
+        augment_support: Literal["none", "train", "test", "both"] = "none",
+        speed: float = 1.1,
+        gaps: int = 4,
+        gap_share: float = 0.02,
+        evaluation_seed: int = 0,
+        cache: Path | None = None,
+    ) -> None:
+        super().__init__(root, steps_per_epoch, cache)
+        require_at_least(2, ways=ways)
+        require_at_least(1, shots=shots, queries=queries, tasks=tasks)
+        require_at_least(1, validation_tasks=validation_tasks, test_tasks=test_tasks)
+        require_at_least(0, gaps=gaps, gap_share=gap_share, evaluation_seed=evaluation_seed)
+        require(0.5 <= speed <= 2, f"speed must lie between 0.5 and 2, not {speed}.")
+        require(
+            seconds is None or 0.01 <= seconds <= MAX_CLIP_SECONDS,
+            f"seconds must lie between 0.01 and {MAX_CLIP_SECONDS}, not {seconds}.",
+        )
+        require(
+            ways * (shots + queries) <= _MAX_CLIPS_PER_TASK,
+            f"A task may hold {_MAX_CLIPS_PER_TASK} clips at most. Lower ways, shots or queries.",
+        )
+        self.layout, self.seconds = layout, seconds
+        self.ways, self.shots, self.queries = ways, shots, queries
+        self.tasks = {"train": tasks, "validation": validation_tasks, "test": test_tasks}
+        self.validation_classes, self.test_classes = validation_classes, test_classes
+        self.separate_sources, self.augment_support = separate_sources, augment_support
+        self.speed, self.gaps, self.gap_share = speed, gaps, gap_share
+        self.evaluation_seed = evaluation_seed
+        self.splits: dict[str, _Split] = {}
+        self.set_up_for: object = None
+
+    def setup(self, stage: str) -> None:
+        """Reads every clip that the run will need, so that no fault waits for the test."""
+        require(
+            stage != "fit" or self.tasks["train"] >= world_size(),
+            f"{world_size()} ranks cannot share {self.tasks['train']} tasks. "
+            f"Use --data.tasks {world_size()} or more.",
+        )
+        trained: DataSummary | None = self.model.summary if stage == "test" else None
+        if trained and self.splits and self.set_up_for is self.model:
+            return
+        self.set_up_for = self.model
+        corpus = read_clip_corpus(self.root, self.layout)
+        for note in corpus.notes:
+            log.info(note)
+        by_class = corpus.by_class()
+        validation = self.validation_classes or corpus.validation_classes
+        test = self.test_classes or corpus.test_classes
+        if trained:
+            test = test or self._unseen(list(by_class), trained)
+            classes = {"test": split_classes(by_class, self.ways, [], test)["test"]}
+        else:
+            classes = split_classes(by_class, self.ways, validation, test)
+        require_enough_classes(classes, self.ways)
+        used = {name: by_class[name] for names in classes.values() for name in names}
+        self._require_enough_clips(used)
+        clips = [clip for members in used.values() for clip in members]
+        self.clip_seconds = self._choose_seconds(clips, trained)
+        self.load_features(
+            [clip.excerpt for clip in clips], self.clip_seconds
+        )  # all faults at once
+        self.splits = {split: self._load(split, names, used) for split, names in classes.items()}
+        sizes = (
+            f"{k} {len(v.classes)} classes ({len(v.clips)} clips)" for k, v in self.splits.items()
+        )
+        log.info(f"Clips of {self.clip_seconds:g} s: {', '.join(sizes)}.")
+
+    @staticmethod
+    def _unseen(classes: list[str], trained: DataSummary) -> list[str]:
+        seen = {*trained.classes, *trained.validation_classes}.intersection(classes)
+        if seen:
+            log.info(f"Not tested, as the model has met them: {some_of(sorted(seen))}.")
+        return [name for name in classes if name not in seen]
+
+    def _require_enough_clips(self, by_class: dict[str, list[Clip]]) -> None:
+        needed = self.shots + self.queries
+        refuse_problems(
+            [f"{name} has {len(clips)}" for name, clips in by_class.items() if len(clips) < needed],
+            f"Every class needs {needed} clips ({self.shots} support, {self.queries} query). "
+            "Add clips, or lower --data.shots or --data.queries:",
+        )
+
+    def _choose_seconds(self, clips: list[Clip], trained: DataSummary | None) -> float:
+        if self.seconds is not None:
+            return self.seconds
+        lengths = clip_seconds(clips)
+        longest = min(math.ceil(10 * max(lengths)) / 10, _LONGEST_AUTOMATIC_SECONDS)
+        seconds = trained.seconds if trained else longest
+        if cropped := sum(length > seconds for length in lengths):
+            log.info(f"{cropped} clips are cut to their loudest {seconds:g} s; see --data.seconds.")
+        return seconds
+
+    def _load(self, split: str, classes: list[str], by_class: dict[str, list[Clip]]) -> _Split:
+        clips = [clip for name in classes for clip in by_class[name]]
+        excerpts = [clip.excerpt for clip in clips]
+        sources = [[clip.source for clip in by_class[name]] for name in classes]
+        ways = min(self.ways, len(classes))
+        sampler = EpisodeSampler(sources, ways, self.shots, self.queries, self.separate_sources)
+        augmented = self.augment_support in ("both", "train" if split == "train" else "test")
+        faster = self.load_features(excerpts, self.clip_seconds, self.speed) if augmented else None
+        return _Split(
+            classes, clips, sampler, self.load_features(excerpts, self.clip_seconds), faster
+        )
+
+    def summary(self) -> DataSummary:
+        clips = [clip for split in self.splits.values() for clip in split.clips]
+        return DataSummary(
+            classes=self.splits["train"].classes,
+            outputs=self.ways,
+            seconds=self.clip_seconds,
+            fingerprint=fingerprint([(clip.path, clip[1:]) for clip in clips]),
+            validation_classes=self.splits["validation"].classes,
+        )
+
+    def training_sample(self) -> Tensor:
+        return self.splits["train"].features.spread()
+
+    def class_names(self, split: str) -> list[str]:
+        return self.splits[split].classes
+
+    def training_batch(self, step: int) -> Episodes:
+        return self._episodes(
+            "train", *self._draw("train", generator("episodes", run_seed(), step))
+        )
+
+    def val_dataloader(self) -> Batches:
+        return self._evaluation_batches("validation")
+
+    def test_dataloader(self) -> Batches:
+        return self._evaluation_batches("test")
+
+    def _evaluation_batches(self, split: str) -> Batches:
+        drawn = self._draw(split, generator(split, self.evaluation_seed))
+        per_rank = -(-_EVALUATION_BATCH_CLIPS // (self.ways * (self.shots + self.queries)))
+        size = per_rank * world_size()
+
+        def batch(index: int) -> Episodes:
+            return self._episodes(
+                split, *(part[index * size : (index + 1) * size] for part in drawn)
+            )
+
+        return Batches(batch, -(-self.tasks[split] // size))
+
+    def _draw(self, split: str, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        classes, support, query = self.splits[split].sampler.draw(rng, self.tasks[split])
+        return classes, support, query, rng.random((*support.shape, self.gaps), np.float32)
+
+    def _episodes(self, name: str, *drawn: np.ndarray) -> Episodes:
+        split, total, device = self.splits[name], len(drawn[0]), self.device
+        classes, support, query, gaps = (part[own_share(total)] for part in drawn)
+        views = [split.features.take(support, device)]
+        if split.faster is not None:
+            positions = torch.from_numpy(gaps).to(device, non_blocking=True)
+            views += [
+                split.faster.take(support, device),
+                drop_frames(views[0], positions, self.gap_share),
+            ]
+        labels = torch.arange(split.sampler.ways, device=device)
+        return Episodes(
+            support=torch.cat(views, 1),
+            support_labels=labels.repeat_interleave(self.shots).repeat(len(views)),
+            query=split.features.take(query, device),
+            query_labels=labels.repeat_interleave(self.queries),
+            classes=torch.from_numpy(classes),
+            total_tasks=total,
+        )

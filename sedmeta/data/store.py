@@ -1,0 +1,129 @@
+"""Each clip's features, computed once and kept on disk.
+
+A folder serves one set of front-end settings. It holds shards that never change: `NAME.npy` with
+features and `NAME.keys.npy`, written last, with a digest of each file's path, size and times.
+A changed file has a new key, so nothing stale is ever found.
+"""
+
+import copy
+import hashlib
+import itertools
+import json
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+import torch
+from filelock import FileLock
+
+from sedmeta.audio.augmentation import change_speed
+from sedmeta.audio.decoding import UNUSABLE_FILES, Excerpt, loudest_window, read_audio
+from sedmeta.audio.frontend import FrontEnd
+from sedmeta.contracts.blueprint import describe
+from sedmeta.contracts.errors import SedmetaError, refuse_problems
+from sedmeta.contracts.files import atomic_write
+from sedmeta.contracts.parallel import map_files
+from sedmeta.contracts.progress import progress
+from sedmeta.data.features import Features
+
+_RECIPE = 1  # raise it whenever the same settings come to give other features
+_CLIPS_PER_SHARD = 1024
+
+
+def default_cache() -> Path:
+    return Path(os.environ.get("SEDMETA_CACHE") or platformdirs.user_cache_dir("sedmeta"))
+
+
+def clip_features(
+    frontend: FrontEnd, excerpt: Excerpt, seconds: float, speed: float = 1.0
+) -> torch.Tensor:
+    """Half-precision `(bands, frames)` of the excerpt's loudest `seconds`, padded if shorter."""
+    length = round(seconds * frontend.sample_rate)
+    samples = read_audio(excerpt.path, frontend.sample_rate, excerpt.start, excerpt.stop)
+    samples = loudest_window(samples, length)
+    if speed != 1:
+        samples = change_speed(samples, speed)[:length]
+    with torch.no_grad():
+        return frontend.of_clip(torch.from_numpy(samples), length).half()
+
+
+class FeatureStore:
+    def __init__(
+        self, frontend: FrontEnd, seconds: float, speed: float = 1.0, cache: Path | None = None
+    ) -> None:
+        self.frontend, self.seconds, self.speed = frontend, seconds, speed
+        settings = json.dumps([_RECIPE, describe(frontend), float(seconds), speed], sort_keys=True)
+        name = hashlib.sha256(settings.encode()).hexdigest()[:16]
+        self.folder = (cache or default_cache()) / "features" / name
+
+    def load(self, excerpts: Sequence[Excerpt]) -> Features:
+        """The features of `excerpts`, in their order. Those not yet stored are computed."""
+        keys = [_key(excerpt) for excerpt in excerpts]
+        stored = self._index()
+        if any(key not in stored for key in keys):
+            try:
+                self.folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise SedmetaError(
+                    f"Cannot keep features in {self.folder}: {error.strerror}. Set SEDMETA_CACHE."
+                ) from error
+            # Ranks and jobs that come second wait here, and then find the work done.
+            with FileLock(self.folder / "lock"):
+                stored = self._index()
+                self._add({k: e for k, e in zip(keys, excerpts, strict=True) if k not in stored})
+            stored = self._index()
+        return Features([stored[key] for key in keys])
+
+    def _index(self) -> dict[bytes, tuple[Path, int]]:
+        index = {}
+        for path in sorted(self.folder.glob("[!.]*.keys.npy")):
+            shard = path.with_name(path.name.replace(".keys", ""))
+            if shard.exists():
+                index.update({key: (shard, row) for row, key in enumerate(np.load(path).tolist())})
+        return index
+
+    def _add(self, missing: dict[bytes, Excerpt]) -> None:
+        for abandoned in self.folder.glob(".*.partial"):
+            abandoned.unlink()
+        problems: list[str] = []
+        computed = self._compute(missing, problems)
+        while shard := dict(itertools.islice(computed, _CLIPS_PER_SHARD)):
+            name = uuid.uuid4().hex
+            for suffix, values in {"npy": shard.values(), "keys.npy": shard.keys()}.items():
+                with atomic_write(self.folder / f"{name}.{suffix}") as file:
+                    np.save(file, np.array(list(values)))
+        refuse_problems(list(dict.fromkeys(problems)), UNUSABLE_FILES)
+
+    def _compute(
+        self, missing: dict[bytes, Excerpt], problems: list[str]
+    ) -> Iterator[tuple[bytes, np.ndarray]]:
+        frontend = copy.deepcopy(self.frontend).to("cpu", torch.float32).eval()
+        threads = torch.get_num_threads()
+        results = map_files(
+            lambda excerpt: clip_features(frontend, excerpt, self.seconds, self.speed),
+            missing.values(),
+            start_thread=lambda: torch.set_num_threads(1),
+        )
+        try:
+            shown = progress("Computing features", "clip", results, total=len(missing))
+            for key, result in zip(missing, shown, strict=True):
+                if isinstance(result, SedmetaError):
+                    problems.append(str(result))
+                else:
+                    yield key, result.numpy()
+        finally:
+            torch.set_num_threads(threads)
+
+
+def _key(excerpt: Excerpt) -> bytes:
+    try:
+        stat = excerpt.path.stat()
+        # The change time gives away even a copy that kept its modification time.
+        version = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino]
+    except OSError:
+        version = []  # reading it will say what is wrong
+    identity = (os.path.abspath(excerpt.path), excerpt.start, excerpt.stop, version)  # noqa: PTH100
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:32].encode()

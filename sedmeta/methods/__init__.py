@@ -1,0 +1,6 @@
+"""The LightningModules."""
+
+from sedmeta.methods.base import Method
+from sedmeta.methods.maml import MAML
+
+__all__ = ["MAML", "Method"]

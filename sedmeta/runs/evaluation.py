@@ -1,0 +1,68 @@
+"""`sedmeta test`: evaluate a checkpoint, on its own data or on other data."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from sedmeta.contracts.errors import require
+from sedmeta.methods import Method
+from sedmeta.runs.checkpoint import find_checkpoint, read_checkpoint, restore_model
+from sedmeta.runs.folder import write_json
+from sedmeta.runs.options import Options, Setup
+from sedmeta.runs.presets import DATA_MODULES, Config, load_preset, merged
+
+
+def evaluate(
+    run: str | Path,
+    options: Options = (),
+    *,
+    data: str | Path | None = None,
+    out: str | Path | None = None,
+    allow: Collection[str] = (),
+) -> dict[str, float]:
+    """The test metrics of a run folder or checkpoint. The run itself is left as it is.
+
+    Args:
+        run: A run folder or a checkpoint file.
+        options: Overrides of `data.*` and `trainer.*`.
+        data: A data preset, in place of the one trained on.
+        out: A new folder for the results.
+        allow: Modules that may be imported for the model, besides sedmeta and torch.nn.
+    """
+    out = None if out is None else Path(out)
+    require(
+        out is None or not out.exists() or not any(out.glob("*")),
+        f"{out} is not empty. Choose another --out.",
+    )
+    checkpoint = read_checkpoint(find_checkpoint(run))
+    model = restore_model(checkpoint, allow)
+    config = _stored_options(checkpoint["sedmeta"])
+    if data is not None:
+        config = merged(config, load_preset(data, DATA_MODULES))
+    require("data" in config, "The checkpoint does not say what data to test on. Add --data NAME.")
+
+    def restored() -> Method:
+        return model
+
+    setup = Setup(config, options, restored)
+    trainer = setup.make_trainer(loggers=[], callbacks=[], plugins=[])
+    trainer.test(model, datamodule=setup.datamodule, verbose=False)
+    if out is not None and trainer.is_global_zero:
+        write_json(out / "metrics.json", model.results)
+    return model.results
+
+
+def _stored_options(entry: dict[str, Any]) -> Config:
+    """Only plain options of sedmeta's own data modules: the parser would import anything else."""
+    # A run in mixed precision is tested in it wherever the hardware allows.
+    config: Config = (
+        {} if entry["precision"] == "bf16-mixed" else {"trainer": {"precision": entry["precision"]}}
+    )
+    match entry.get("data"):
+        case {"class_path": str(class_path), "init_args": dict(arguments)}:
+            require(
+                class_path.startswith("sedmeta.data."),
+                f"The checkpoint names {class_path} as its data.",
+            )
+            config["data"] = {"class_path": class_path, "init_args": arguments | {"cache": None}}
+    return config
