@@ -110,7 +110,8 @@ class FewShotCRNN(nn.Module):
             patches.centred.flatten(0, 1).flatten(1, 2), folded.repeat_interleave(clips, 0)
         )
         pooled = self._pooled(maps.unflatten(1, (bands, frames)).permute(0, 3, 1, 2))
-        grouped = pooled.unflatten(0, (tasks, clips)).permute(1, 3, 4, 0, 2).flatten(3)
+        # Reshaped with channels last throughout, or the gradient would come back in another layout.
+        grouped = pooled.permute(0, 2, 3, 1).unflatten(0, (tasks, clips)).movedim(0, 3).flatten(3)
         return (grouped + shift.flatten().to(grouped.dtype)).relu().permute(0, 3, 1, 2)
 
     def _pooled(self, maps: Tensor) -> Tensor:

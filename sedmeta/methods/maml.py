@@ -21,7 +21,7 @@ from sedmeta.contracts.tape import Tape
 from sedmeta.methods.few_shot import FewShotMethod, Scorer
 
 # Input values in one pass: on a CPU what keeps the maps in cache, on a GPU what fits in 4 GB.
-_VALUES_PER_PASS = {"cpu": 220_000, "cuda": 5_100_000}
+_VALUES_PER_PASS = {"cpu": 420_000, "cuda": 5_100_000}
 
 
 class MAML(FewShotMethod):

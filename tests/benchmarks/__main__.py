@@ -1,0 +1,5 @@
+import sys
+
+from tests.benchmarks.runner import main
+
+main(sys.argv[1:])

@@ -1,0 +1,57 @@
+"""`make bench [ROWS=word]`: time sedmeta against its baselines, and write bench.json."""
+
+import json
+import logging
+import multiprocessing
+import re
+import tempfile
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import torch
+
+from tests.benchmarks import few_shot
+
+ROWS = [*few_shot.ROWS]
+
+
+def measure(index, side, folder):
+    """Seconds and peak megabytes: of the GPU where the row used one, or else of the process."""
+    logging.disable(logging.INFO)
+    warnings.simplefilter("ignore")
+    seconds = getattr(ROWS[index], side)(folder)
+    # Unlike getrusage, this figure does not start from the parent's.
+    host_kb = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    return seconds, round((torch.cuda.max_memory_allocated() or host_kb * 1024) / 2**20)
+
+
+def in_new_process(*arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, *arguments).result()
+
+
+def main(words):
+    print("| Row | Ours, s | Baseline, s | Ratio | Peak MB, ours / baseline | Baseline |")
+    print("|---|---|---|---|---|---|")
+    results = []
+    for index, row in enumerate(ROWS):
+        if words and not any(word.lower() in row.name.lower() for word in words):
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            row.prepare(Path(folder))
+            ours, ours_mb = in_new_process(index, "ours", Path(folder))
+            baseline, baseline_mb = in_new_process(index, "baseline", Path(folder))
+        cells = f"{ours:.3g} | {baseline:.3g} | {baseline / ours:.1f} | {ours_mb} / {baseline_mb}"
+        print(f"| {row.name} | {cells} | {row.baseline_name} |", flush=True)
+        results.append(
+            {
+                "name": row.name,
+                "ours_s": ours,
+                "baseline_s": baseline,
+                "ours_peak_mb": ours_mb,
+                "baseline_peak_mb": baseline_mb,
+                "baseline": row.baseline_name,
+            }
+        )
+        Path("bench.json").write_text(json.dumps(results, indent=2) + "\n")

@@ -1,0 +1,64 @@
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from sedmeta.runs.presets import EXPERIMENTS, preset_names
+from tests import quick
+
+
+def test_help_and_list_do_not_import_torch():
+    code = "import sys, sedmeta.cli; sedmeta.cli.main(['list']); assert 'torch' not in sys.modules"
+    listed = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert [line.split()[0] for line in listed] == preset_names(EXPERIMENTS)
+
+
+@pytest.mark.parametrize("preset", preset_names(EXPERIMENTS))
+def test_every_preset_runs(sedmeta, preset, request, tmp_path):
+    corpus = "esc50" if "esc50" in preset else "class_folders"
+    root = request.getfixturevalue(corpus)
+    results = sedmeta("fit", preset, "--out", tmp_path, "--data.root", root, *quick.FEW_SHOT).json
+    assert all(0 <= value <= 1 for value in results.values())
+
+
+def test_the_demo_learns_from_a_wheel_outside_the_checkout(tmp_path):
+    checkout = Path(__file__).parents[2]
+    subprocess.check_call([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=checkout)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name.split("/")[0] for name in wheel.namelist() if "dist-info" not in name} == {"sedmeta"}
+        wheel.extractall(tmp_path)
+    results = json.loads(subprocess.check_output([sys.executable, "-m", "sedmeta", "demo"], cwd=tmp_path))
+    assert results["maml_gb"]["acc"] > 0.6
+
+
+def test_check_reports_counts_and_every_problem(sedmeta, esc50, class_folders, tmp_path):
+    sound = sedmeta("check", esc50)
+    assert sound.status == 0
+    assert "esc50" in sound.out
+    assert "22, of 3 to 3 clips" in sound.out
+
+    root = shutil.copytree(class_folders, tmp_path / "own")
+    (root / "lonely").mkdir()
+    (root / "lonely" / "a.wav").touch()
+    (root / "low_tone" / "b.m4a").write_text("not audio at all")
+    broken = sedmeta("check", root, "--data.ways", 20)
+    assert broken.status == 1
+    for problem in ("lonely has 1 of the 2", "a.wav is empty", "b.m4a cannot be read", "42 classes"):
+        assert problem in broken.out
+
+
+def test_an_unknown_option_is_refused(sedmeta):
+    assert "Did you mean --out?" in sedmeta("demo", "--ouf", "x").refusal
+
+
+@pytest.mark.real_data
+def test_esc50_is_split_as_metaaudio_splits_it(real_data):
+    from sedmeta.corpora import class_split, esc50
+
+    corpus = esc50.read(real_data / "esc50")
+    splits = class_split.split_classes(corpus.by_class(), 5, corpus.validation_classes, corpus.test_classes)
+    assert list(splits.values()) == list(json.loads((real_data / "splits/esc50.json").read_text()).values())

@@ -1,0 +1,7 @@
+"""Options that shrink a preset to a moment's work."""
+
+FEW_SHOT = [
+    *("--trainer.max_steps=3", "--data.steps_per_epoch=2", "--data.seconds=0.5"),
+    *("--data.tasks=3", "--data.validation_tasks=4", "--data.test_tasks=7"),
+]
+SMALL_MAML = [*FEW_SHOT, "--model.frontend.mels=24", "--model.inner_steps=1"]

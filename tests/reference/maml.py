@@ -1,0 +1,86 @@
+"""MAML one task at a time, on ordinary modules."""
+
+import copy
+
+import numpy as np
+import scipy.optimize
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.func import functional_call
+
+
+class PlainClassifier(nn.Module):
+    def __init__(self, backbone, pooling, norm, linear):
+        super().__init__()
+        self.backbone, self.pooling, self.norm, self.linear = backbone, pooling, norm, linear
+
+    @classmethod
+    def like(cls, classifier):
+        parts = classifier.backbone, classifier.pooling, classifier.norm, classifier.linear
+        return copy.deepcopy(cls(*parts))
+
+    def forward(self, features):
+        return self.linear(self.norm(self.pooling(self.backbone(features))))
+
+
+def loss(logits, labels, smoothing):
+    ways = logits.shape[1]
+    return F.cross_entropy(logits, labels, label_smoothing=smoothing * ways / (ways - 1))
+
+
+def adapt(model, support, labels, steps, rate, smoothing, second_order=False):
+    weights = {name: p for name, p in model.named_parameters() if p.requires_grad}
+    for _ in range(steps):
+        gradients = torch.autograd.grad(
+            loss(functional_call(model, weights, support), labels, smoothing),
+            list(weights.values()),
+            create_graph=second_order,
+            materialize_grads=True,
+        )
+        weights = {k: w - rate * g for (k, w), g in zip(weights.items(), gradients, strict=True)}
+    return weights
+
+
+def task_gradients(model, support, support_labels, query, query_labels, **settings):
+    parameters = [p for p in model.parameters() if p.requires_grad]
+    rows = []
+    for task_support, task_query in zip(support, query, strict=True):
+        weights = adapt(model, task_support, support_labels, **settings)
+        logits = functional_call(model, weights, task_query)
+        query_loss = loss(logits, query_labels, settings["smoothing"])
+        gradients = torch.autograd.grad(query_loss, parameters, materialize_grads=True)
+        rows.append(torch.cat([gradient.flatten() for gradient in gradients]))
+    return torch.stack(rows)
+
+
+def logits_with_support_statistics(model, weights, support, query):
+    """Each query by itself, through batch norm whose running statistics are the support set's."""
+    model = copy.deepcopy(model).eval()
+    model.load_state_dict(weights, strict=False)
+
+    def take_statistics(norm, inputs):
+        axes = [0, *range(2, inputs[0].dim())]
+        norm.running_var, norm.running_mean = torch.var_mean(inputs[0], axes, correction=0)
+
+    norms = [m for m in model.modules() if getattr(m, "track_running_stats", True) is False]
+    hooks = [norm.register_forward_pre_hook(take_statistics) for norm in norms]
+    with torch.no_grad():
+        model(support)
+        for hook in hooks:
+            hook.remove()
+        return torch.cat([model(clip[None]) for clip in query])
+
+
+def min_norm_weights(gram):
+    """By sequential quadratic programming."""
+    count = len(gram)
+    return scipy.optimize.minimize(
+        lambda w: w @ gram @ w,
+        np.full(count, 1 / count),
+        jac=lambda w: 2 * gram @ w,
+        bounds=[(0, 1)] * count,
+        constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
+        method="SLSQP",
+        options={"ftol": 1e-14, "maxiter": 1000},
+    ).x

@@ -1,0 +1,87 @@
+"""Backbones as users write them: no base class, and no thought for inner loops."""
+
+import torch
+from torch import nn
+
+
+class Convolutional(nn.Module):
+    def __init__(self, width: int = 8, dropout: float = 0.0):
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Conv2d(1, width, 3, stride=2, padding=1),
+            nn.BatchNorm2d(width),
+            nn.ReLU(inplace=True),
+            nn.Dropout(dropout),
+        )
+
+    def forward(self, features):
+        return self.layers(features[:, None]).mean(2).transpose(1, 2)
+
+
+class Recurrent(Convolutional):
+    def __init__(self, kind: str = "GRU", dropout: float = 0.0):
+        super().__init__(dropout=dropout)
+        self.rnn = getattr(nn, kind)(8, 4, 2, batch_first=True, bidirectional=True, dropout=dropout)
+
+    def forward(self, features):
+        self.rnn.flatten_parameters()
+        return self.rnn(super().forward(features))[0]
+
+
+class Attentive(Convolutional):
+    def __init__(self, dropout: float = 0.0):
+        super().__init__(dropout=dropout)
+        self.attention = nn.TransformerEncoderLayer(8, 2, 16, dropout, batch_first=True)
+
+    def forward(self, features):
+        return self.attention(super().forward(features))
+
+
+class PartlyFrozen(Convolutional):
+    """Also has a parameter that nothing uses, and batch norm over clips and steps together."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers.requires_grad_(False)
+        self.unused = nn.Linear(3, 3)
+        self.top = nn.Sequential(nn.Linear(8, 6), nn.BatchNorm1d(6), nn.Tanh())
+
+    def forward(self, features):
+        steps = super().forward(features)
+        return self.top(steps.flatten(0, 1)).unflatten(0, steps.shape[:2])
+
+
+class Branching(Convolutional):
+    def forward(self, features):
+        return super().forward(features if features.isfinite().all() else features.nan_to_num())
+
+
+class ForgotBatchFirst(Convolutional):
+    def __init__(self):
+        super().__init__()
+        self.rnn = nn.GRU(8, 8)
+
+    def forward(self, features):
+        return self.rnn(super().forward(features))[0]
+
+
+class Flat(Convolutional):
+    def forward(self, features):
+        return torch.flatten(super().forward(features), 1)
+
+
+class PaperSized(nn.Module):
+    """The paper's network, without its task-batched form."""
+
+    def __init__(self):
+        super().__init__()
+        blocks = [
+            (nn.Conv2d(inputs, 64, 3, padding=1), nn.BatchNorm2d(64), nn.ReLU(), nn.MaxPool2d(3))
+            for inputs in (1, 64, 64, 64)
+        ]
+        self.convs = nn.Sequential(*(layer for block in blocks for layer in block))
+        self.rnn = nn.RNN(64, 64, batch_first=True)
+
+    def forward(self, features):
+        steps = self.convs(features[:, None]).amax(2).transpose(1, 2)
+        return steps + self.rnn(steps)[0]
