@@ -62,6 +62,16 @@ def esc50(tmp_path_factory):
     return generated.esc50(tmp_path_factory.mktemp("esc50"))
 
 
+@pytest.fixture(scope="session")
+def desed(tmp_path_factory):
+    return generated.desed(tmp_path_factory.mktemp("desed"))
+
+
+@pytest.fixture(scope="session")
+def recordings(tmp_path_factory):
+    return generated.recordings(tmp_path_factory.mktemp("recordings"))
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

@@ -1,10 +1,14 @@
 """Small corpora in the real layouts."""
 
 import numpy as np
+import scipy.special
 import soundfile
 
-from sedmeta.audio.toy_sounds import CLASSES, RATE, toy_sound, write_class_folders
+from sedmeta.audio.toy_sounds import CLASSES, RATE, toy_scene, toy_sound, write_class_folders
+from sedmeta.contracts.events import Events, FrameScores, Reference
+from sedmeta.corpora.detection_layouts import PARTS
 from sedmeta.corpora.esc50 import TEST_CLASSES, VALIDATION_CLASSES
+from sedmeta.runs.demo import write_recordings
 
 
 def write_sound(path, kind=0, seconds=0.5, rate=RATE, channels=1, seed=0):
@@ -33,3 +37,75 @@ def esc50(root, clips_per_class=3, seconds=0.5, rate=RATE, training_classes=7):
     (root / "meta").mkdir()
     (root / "meta" / "esc50.csv").write_text("\n".join(rows) + "\n")
     return root
+
+
+DESED_PARTS = {
+    "train/synthetic21_train/soundscapes": "strong",
+    "validation/synthetic21_validation/soundscapes": "strong",
+    "train/weak": "weak",
+    "train/unlabel_in_domain": "none",
+    "validation/validation": "strong",
+    "eval/public": "strong",
+}
+
+
+def desed(root, clips=7, seconds=1.0, year=2021):
+    """From 2022 on, the synthetic clips lie apart, and there are more strong labels."""
+    parts = DESED_PARTS | ({"train/strong_label_real": "strong"} if year > 2021 else {})
+    for number, (part, kind) in enumerate(parts.items()):
+        home = root / "dcase_synth" if year > 2021 and "synthetic" in part else root
+        folder = home / "audio" / (f"{part}_16k" if year > 2021 else part)
+        folder.mkdir(parents=True)
+        rows = [
+            {
+                "strong": "filename\tonset\toffset\tevent_label",
+                "weak": "filename\tevent_labels",
+            }.get(kind, "filename")
+        ]
+        for index in range(clips):
+            name = f"{index}.wav" if "synthetic" in part else f"Y{number}x{index}_0.000_10.000.wav"
+            scene, events = toy_scene(np.random.default_rng([number, index]), CLASSES[:3], seconds)
+            soundfile.write(folder / name, scene, RATE)
+            rows += {
+                "strong": [
+                    f"{name}\t{onset:.3f}\t{offset:.3f}\t{label}" for onset, offset, label in events
+                ],
+                "weak": [f"{name}\t{','.join(label for *_, label in events)}"],
+            }.get(kind, [name])
+        table = home / "metadata" / f"{part.replace('strong_label_real', 'audioset_strong')}.tsv"
+        table.parent.mkdir(parents=True, exist_ok=True)
+        table.write_text("\n".join(rows) + "\n")
+    return root
+
+
+def recordings(root):
+    write_recordings(root, dict.fromkeys(PARTS, 7), seconds=1.0)
+    return root
+
+
+def detection_case(seed, clips=12, frames=40, classes=3, levels=None, frame_seconds=0.064):
+    """Noisy frame scores of random events. With `levels`, the scores have many ties."""
+    rng = np.random.default_rng(seed)
+    count = 3 * clips
+    onset = rng.uniform(0, 0.9 * frames * frame_seconds, count).round(3)
+    offset = np.minimum(
+        onset + rng.uniform(0.05, 0.4 * frames * frame_seconds, count), frames * frame_seconds
+    )
+    labels = np.r_[np.arange(classes), rng.integers(classes, size=count - classes)]
+    truth = Events(
+        rng.integers(clips, size=count), labels, onset, offset.round(3), np.ones(count)
+    ).merged()
+    logits = rng.standard_normal((clips, frames, classes), np.float32)
+    logits[:, 1:] += logits[:, :-1].copy()
+    for clip, label, start, stop, _ in truth.rows():
+        span = slice(round(start / frame_seconds), round(stop / frame_seconds))
+        logits[clip, span, label] += rng.uniform(2, 9)
+        logits[clip, span, label - 1] += rng.uniform(0, 3)
+    values = scipy.special.expit(np.subtract(logits, 3, out=logits), out=logits)
+    values = values if levels is None else np.ceil(values * levels) / (levels + 1)
+    # Longer than their frames, so that a handful of clips leaves room for false positives.
+    durations = np.full(clips, max(10, 1000 / clips))
+    reference = Reference(
+        [f"{n}.wav" for n in range(clips)], [f"c{n}" for n in range(classes)], truth, durations
+    )
+    return FrameScores.uniform(values, frame_seconds), reference

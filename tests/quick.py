@@ -5,3 +5,7 @@ FEW_SHOT = [
     *("--data.tasks=3", "--data.validation_tasks=4", "--data.test_tasks=7"),
 ]
 SMALL_MAML = [*FEW_SHOT, "--model.frontend.mels=24", "--model.inner_steps=1"]
+DETECTION = [
+    *("--trainer.max_steps=3", "--data.steps_per_epoch=2", "--data.seconds=1"),
+    *("--data.strong_batch=4", "--data.weak_batch=3", "--data.unlabelled_batch=5"),
+]

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sedmeta.backbones.classifier import EpisodeClassifier, prototypes
+from sedmeta.backbones.precision import differentiate
 from sedmeta.backbones.task_axis import Weights
 
 
@@ -27,9 +28,7 @@ def task_gradients(
     losses: Tensor, weights: Weights, create_graph: bool = False
 ) -> Sequence[Tensor]:
     """Tasks share no weights, so one backward pass of the sum gives each its own gradient."""
-    return torch.autograd.grad(
-        losses.sum(), list(weights.values()), create_graph=create_graph, materialize_grads=True
-    )
+    return differentiate(losses.sum(), list(weights.values()), create_graph)
 
 
 def as_leaves(weights: Weights) -> dict[str, Tensor]:

@@ -1,4 +1,4 @@
-"""Task weightings: modules from gradients `(tasks, parameters)` and losses `(tasks,)` to weights."""
+"""Task weightings: from gradients `(tasks, parameters)` and losses `(tasks,)` to weights."""
 
 import numpy as np
 import torch

@@ -8,7 +8,7 @@ from torchaudio.functional import speed
 
 def change_speed(samples: np.ndarray, factor: float) -> np.ndarray:
     """Play `samples` `factor` times as fast, to the nearest hundredth."""
-    # The filter bank grows with the reduced ratio: 1.0371 at a real sample rate takes half a minute.
+    # The filter bank grows with the reduced ratio: 1.0371 at a real sample rate takes 26 s.
     changed, _ = speed(torch.from_numpy(samples), 100, round(factor, 2) + 1e-9)
     return changed.numpy()
 
@@ -27,3 +27,13 @@ def drop_frames(features: Tensor, positions: Tensor, share: float) -> Tensor:
     offsets = torch.arange(frames, device=features.device) - starts[..., None]
     dropped = ((offsets >= 0) & (offsets < length)).any(-2, keepdim=True)
     return torch.where(dropped, features.mean((-2, -1), keepdim=True), features)
+
+
+def shift_frames(features: Tensor, shifts: Tensor, period: int) -> Tensor:
+    """Roll each clip of `(clips, bands, frames)` later by its shift `(clips,)`.
+
+    Only the first `period` frames take part: those that the network's steps cover.
+    """
+    frames = torch.arange(features.shape[-1], device=features.device)
+    sources = ((frames - shifts[:, None]) % period).clamp(max=len(frames) - 1)
+    return features.gather(2, sources[:, None].expand_as(features))

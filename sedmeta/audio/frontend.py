@@ -19,6 +19,7 @@ class FrontEnd(nn.Module):
     """`forward` runs once per clip, for the feature store; `normalise` runs on every batch."""
 
     sample_rate: int
+    frame_seconds: float
 
     def forward(self, waveform: Tensor) -> Tensor:
         """`(..., samples)` to `(..., bands, frames)`."""
@@ -34,7 +35,7 @@ class FrontEnd(nn.Module):
     def normalise(self, features: Tensor) -> Tensor:
         return features
 
-    def mix(self, first: Tensor, second: Tensor, share: Tensor) -> Tensor:
+    def mix(self, first: Tensor, second: Tensor, share: float) -> Tensor:
         """Features of a blend in which `first` has the given share."""
         return torch.lerp(second, first, share)
 
@@ -78,7 +79,7 @@ class LogMel(FrontEnd):
     ) -> None:
         super().__init__()
         require_at_least(1, sample_rate=sample_rate, window=window, hop=hop, mels=mels)
-        self.sample_rate, self.hop = sample_rate, hop
+        self.sample_rate, self.frame_seconds = sample_rate, hop / sample_rate
         self.floor_db, self.ceiling_db = floor_db, ceiling_db
         self.standardise_waveform, self.scaling = standardise_waveform, scaling
         self.db_per_nat = 20 / power / math.log(10)
@@ -133,7 +134,7 @@ class LogMel(FrontEnd):
         shifted = features - features.amin((-2, -1), keepdim=True)
         return shifted / shifted.amax((-2, -1), keepdim=True).clamp(min=1e-3)
 
-    def mix(self, first: Tensor, second: Tensor, share: Tensor) -> Tensor:
+    def mix(self, first: Tensor, second: Tensor, share: float) -> Tensor:
         linear = super().mix(
             (first / self.db_per_nat).exp(), (second / self.db_per_nat).exp(), share
         )

@@ -40,3 +40,16 @@ def write_class_folders(root: Path, clips_per_class: int = 12, seed: int = 0) ->
             start = rng.integers(RATE - len(sound))
             clip[start : start + len(sound)] += sound
             soundfile.write(root / label / f"{index}.wav", clip, RATE)
+
+
+def toy_scene(
+    rng: np.random.Generator, classes: list[str], seconds: float
+) -> tuple[np.ndarray, list[tuple[float, float, str]]]:
+    """One or two sounds of different classes over noise, and their onsets, offsets and labels."""
+    scene, events = rng.normal(size=round(seconds * RATE)) * rng.uniform(0.005, 0.03), []
+    for label in rng.choice(classes, rng.integers(1, 3), replace=False).tolist():
+        sound = toy_sound(rng, label, rng.uniform(0.15, 0.4) * seconds) * rng.uniform(0.1, 0.4)
+        start = int(rng.integers(len(scene) - len(sound)))
+        scene[start : start + len(sound)] += sound
+        events.append((start / RATE, (start + len(sound)) / RATE, label))
+    return scene, events

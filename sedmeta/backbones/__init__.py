@@ -1,6 +1,16 @@
 """Networks from features `(batch, bands, frames)` to `(batch, steps, width)`, and their heads."""
 
+from sedmeta.backbones.conformer import Conformer
+from sedmeta.backbones.crnn import CRNN
 from sedmeta.backbones.few_shot_crnn import FewShotCRNN
 from sedmeta.backbones.pooling import FirstStep, LastStep, MeanMaxPooling, MeanPooling
 
-__all__ = ["FewShotCRNN", "FirstStep", "LastStep", "MeanMaxPooling", "MeanPooling"]
+__all__ = [
+    "CRNN",
+    "Conformer",
+    "FewShotCRNN",
+    "FirstStep",
+    "LastStep",
+    "MeanMaxPooling",
+    "MeanPooling",
+]

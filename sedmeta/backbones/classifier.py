@@ -20,7 +20,7 @@ from sedmeta.backbones.task_axis import (
 
 
 class EpisodeClassifier(nn.Module):
-    """Backbone, pooling over time, dropout, batch norm and a linear layer, for many tasks at once."""
+    """Backbone, pooling over time, dropout, batch norm and a linear layer, for many tasks."""
 
     def __init__(
         self, backbone: nn.Module, pooling: nn.Module, width: int, ways: int, dropout: float

@@ -46,7 +46,7 @@ def measure(backbone: nn.Module, bands: int, frames: int) -> OutputShape:
     like = next(backbone.parameters(), torch.empty(0))
     noise = torch.randn(2, 3, bands, frames, generator=torch.Generator().manual_seed(0))
     clips, others = noise.to(like.device, like.dtype)
-    others = torch.cat([clips[:1], 3 * others[1:] + 1])
+    others = torch.stack([3 * others[0] + 1, clips[1], 3 * others[2] - 1])
     tape = Tape()
     with torch.no_grad(), evaluating(backbone), EpisodeOperations():
         try:
@@ -66,7 +66,7 @@ def measure(backbone: nn.Module, bands: int, frames: int) -> OutputShape:
     )
     require(output.isfinite().all(), f"The backbone {name} returns NaN or infinite values.")
     require(
-        (output[0] - among_others[0]).abs().max() <= 1e-4 * output.abs().max(),
+        (output[1] - among_others[1]).abs().max() <= 1e-4 * output.abs().max(),
         f"In eval mode, {name}'s output for a clip changes with the other clips in the batch, or "
         "by chance. Look for a missing batch_first=True, a mean over the batch, or a dropout call "
         "that ignores self.training.",

@@ -1,5 +1,7 @@
 """Keeping chosen operations out of mixed precision."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -18,3 +20,11 @@ def compute_dtype(values: Tensor) -> torch.dtype:
     device = values.device.type
     mixed = torch.is_autocast_enabled(device) and values.dtype != torch.float64
     return torch.get_autocast_dtype(device) if mixed else values.dtype
+
+
+def differentiate(
+    loss: Tensor, weights: Sequence[Tensor], create_graph: bool = False
+) -> Sequence[Tensor]:
+    """Gradients, zero for unused weights. Each operation keeps its forward precision."""
+    with full_precision(loss.device):
+        return torch.autograd.grad(loss, weights, create_graph=create_graph, materialize_grads=True)

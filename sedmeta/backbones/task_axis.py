@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
@@ -12,7 +11,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from torch.overrides import TorchFunctionMode
 
 from sedmeta.backbones.precision import widened
-from sedmeta.backbones.unrolled import CELLS, unroll
+from sedmeta.backbones.unrolled import CELLS, leave_weights_in_place, unrolled_call
 from sedmeta.contracts.tape import tape_is_running, taped
 
 Weights = Mapping[str, Tensor]
@@ -57,15 +56,8 @@ class EpisodeOperations(TorchFunctionMode):
         if func is F.batch_norm and kwargs["training"]:
             return episode_norm(args[0], kwargs["weight"], kwargs["bias"], kwargs["eps"])
         if func in CELLS:
-            if isinstance(args[3], bool):
-                return unroll(CELLS[func], *args)
-            with torch.backends.cudnn.flags(enabled=False):  # a packed sequence
-                return func(*args)
+            return unrolled_call(func, args)
         return func(*args, **kwargs)
-
-
-def _leave_weights_in_place() -> None:
-    """Stands in for `flatten_parameters`, which would move a task's weights for cuDNN."""
 
 
 def ready_for_episodes(module: nn.Module) -> None:
@@ -74,8 +66,7 @@ def ready_for_episodes(module: nn.Module) -> None:
         if isinstance(layer, _BatchNorm) and layer.training:
             layer.track_running_stats = False
             layer.running_mean = layer.running_var = layer.num_batches_tracked = None
-        elif isinstance(layer, nn.RNNBase):
-            vars(layer)["flatten_parameters"] = _leave_weights_in_place
+    leave_weights_in_place(module)
 
 
 def over_tasks(module: nn.Module, weights: Weights, inputs: Tensor) -> Any:

@@ -4,11 +4,12 @@ The fused kernels have no `vmap` rule and, under cuDNN, neither a double backwar
 in eval mode.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 State = tuple[Tensor, ...]
 Cell = Callable[[Tensor, Tensor, State], State]
@@ -74,3 +75,26 @@ def unroll(
             finals.append(state)
         sequence = torch.cat(outputs, -1)
     return sequence, *(torch.stack(parts) for parts in zip(*finals, strict=True))
+
+
+def unrolled_call(kernel: Callable, arguments: tuple) -> State:
+    """What `kernel(*arguments)` gives, for a kernel in `CELLS`."""
+    if isinstance(arguments[3], bool):
+        return unroll(CELLS[kernel], *arguments)
+    with torch.backends.cudnn.flags(enabled=False):  # a packed sequence
+        return kernel(*arguments)
+
+
+def _do_nothing() -> None:
+    pass
+
+
+def leave_weights_in_place(module: nn.Module) -> None:
+    """Stop recurrent layers from moving their weights into one block for cuDNN.
+
+    That fails on a task's weights, and leaves a CUDA graph with stale addresses.
+    """
+    for layer in module.modules():
+        if isinstance(layer, nn.RNNBase):
+            vars(layer)["flatten_parameters"] = _do_nothing
+            warnings.filterwarnings("ignore", "RNN module weights are not part of single")

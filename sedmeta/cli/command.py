@@ -33,6 +33,15 @@ def add_allow(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_scorer(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scorer",
+        choices=["sedmeta", "sed_scores_eval", "psds_eval"],
+        default="sedmeta",
+        help="compute a detector's figures with an official tool",
+    )
+
+
 def is_first_rank() -> bool:
     ranks = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
     return all(os.environ.get(name, "0") == "0" for name in ranks)

@@ -4,7 +4,7 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from sedmeta.cli.command import Commands, add_allow, add_command, print_json
+from sedmeta.cli.command import Commands, add_allow, add_command, add_scorer, print_json
 
 
 def demo(arguments: Namespace) -> None:
@@ -47,6 +47,7 @@ def test(arguments: Namespace) -> None:
             data=arguments.data,
             out=arguments.out,
             allow=arguments.allow,
+            scorer=arguments.scorer,
         )
     )
 
@@ -81,5 +82,8 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("run", type=Path, help="a run folder or a checkpoint")
     parser.add_argument("--data", metavar="NAME", help="a data preset, in place of the run's own")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="a new folder for the results")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="a new folder for metrics, detections and scores"
+    )
     add_allow(parser)
+    add_scorer(parser)

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+import numpy as np
 from torch import Tensor
+
+from sedmeta.contracts.events import Reference
 
 
 class Episodes(NamedTuple):
@@ -19,6 +22,31 @@ class Episodes(NamedTuple):
     @property
     def ways(self) -> int:
         return self.classes.shape[1]
+
+
+class MixedClips(NamedTuple):
+    """One rank's share of a batch: strong clips, then weak ones, then unlabelled ones."""
+
+    features: Tensor  # (clips, bands, frames)
+    frame_targets: Tensor  # (strong clips, steps, classes)
+    clip_targets: Tensor  # (weak clips, classes)
+    totals: tuple[int, int, int]  # clips of each kind on all ranks together
+
+
+class Windows(NamedTuple):
+    """One rank's share of a batch of validation or test windows."""
+
+    features: Tensor  # (windows, bands, frames)
+    total: int  # on all ranks together
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A validation or test set, and where its windows lie, in the order of its batches."""
+
+    reference: Reference
+    clip: np.ndarray  # (windows,)
+    start: np.ndarray  # (windows,), in seconds
 
 
 @dataclass(frozen=True)

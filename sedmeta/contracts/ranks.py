@@ -15,21 +15,21 @@ def own_share(count: int) -> slice:
     return slice(-(-count * rank // world_size()), -(-count * (rank + 1) // world_size()))
 
 
-class _SumOverRanks(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: object, values: Tensor) -> Tensor:
-        total = values.clone(memory_format=torch.contiguous_format)
-        dist.all_reduce(total)
-        return total
+# An operator of its own, so that compiled code can call it without breaking its graph.
+@torch.library.custom_op("sedmeta::sum_over_ranks", mutates_args=())
+def _sum_over_ranks(values: Tensor) -> Tensor:
+    total = values.clone(memory_format=torch.contiguous_format)
+    dist.all_reduce(total)
+    return total
 
-    @staticmethod
-    def backward(ctx: object, gradient: Tensor) -> Tensor:
-        return sum_over_ranks(gradient)
+
+_sum_over_ranks.register_fake(lambda values: values.new_empty(values.shape))
+_sum_over_ranks.register_autograd(lambda _, gradient: _sum_over_ranks(gradient))
 
 
 def sum_over_ranks(values: Tensor) -> Tensor:
     """The sum of every rank's `values`, differentiable to any order."""
-    return values if world_size() == 1 else _SumOverRanks.apply(values)
+    return values if world_size() == 1 else _sum_over_ranks(values)
 
 
 def gather_rows(rows: Tensor, total: int) -> Tensor:

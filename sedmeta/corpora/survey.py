@@ -1,15 +1,18 @@
 """`sedmeta check`: recognise a corpus, count what it holds and find every problem."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sedmeta.audio.decoding import AudioInfo, Excerpt, inspect_audio, read_audio
+from sedmeta.audio.decoding import MAX_CLIP_SECONDS, AudioInfo, Excerpt, inspect_audio, read_audio
 from sedmeta.contracts.errors import SedmetaError, some_of
 from sedmeta.contracts.parallel import map_files
 from sedmeta.contracts.progress import progress
 from sedmeta.corpora.class_split import require_enough_classes, split_classes
+from sedmeta.corpora.detection_corpus import read_detection_corpus, read_for_training
+from sedmeta.corpora.detection_layouts import find_sources, recognise_detection
 from sedmeta.corpora.layouts import read_clip_corpus, recognise
 
 
@@ -49,7 +52,7 @@ class Survey:
         if infos:
             seconds, rates, channels = zip(*infos, strict=True)
             self.counts["audio"] = (
-                f"{sum(seconds) / 60:.1f} min, in clips of {min(seconds):.2f} to {max(seconds):.2f} s"
+                f"{sum(seconds) / 60:.1f} min, from {min(seconds):.2f} to {max(seconds):.2f} s"
             )
             self.counts["rates"], self.counts["channels"] = _tally(rates), _tally(channels)
         if silent:
@@ -60,7 +63,43 @@ def _tally(values: Sequence[int]) -> str:
     return some_of(f"{value} ({count} clips)" for value, count in Counter(values).most_common())
 
 
-def survey_clips(root: Path, ways: int = 5, shots: int = 1, queries: int = 1) -> Survey:
+def survey_corpus(root: str | Path, ways: int = 5, shots: int = 1, queries: int = 1) -> Survey:
+    """A corpus of clips is checked for episodes of the given size."""
+    root = Path(root)
+    if layout := recognise_detection(root):
+        return _survey_recordings(root, layout)
+    return _survey_clips(root, ways, shots, queries)
+
+
+def _survey_recordings(root: Path, layout: str) -> Survey:
+    survey, sources = Survey(layout), find_sources(root, layout, {})
+    try:
+        corpus = read_for_training(sources, survey.notes.append)
+    except SedmetaError as error:
+        survey.problems.append(str(error))
+        # Reading stops at the first fault, so each part is tried by itself for more.
+        for part, own in sources.items():
+            try:
+                read_detection_corpus({part: own}, lambda _: None)
+            except SedmetaError as error:
+                survey.problems += [] if str(error) in survey.problems else [str(error)]
+        return survey
+    survey.counts["classes"] = f"{len(corpus.classes)}: {some_of(corpus.classes, 12)}"
+    for part, recordings in corpus.parts.items():
+        events = sum(len(recording.events) for recording in recordings)
+        survey.counts[part] = f"{len(recordings)} files" + (f", {events} events" if events else "")
+    survey.listen(
+        [
+            Excerpt(recording.path, start, start + MAX_CLIP_SECONDS)
+            for recordings in corpus.parts.values()
+            for recording in recordings
+            for start in range(0, math.ceil(recording.seconds), MAX_CLIP_SECONDS)
+        ]
+    )
+    return survey
+
+
+def _survey_clips(root: Path, ways: int, shots: int, queries: int) -> Survey:
     layout = recognise(root)
     if layout is None:
         raise SedmetaError(f"{root} is in no known layout, and has no subfolders with audio.")

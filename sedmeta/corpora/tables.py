@@ -28,6 +28,7 @@ class Table:
     columns: dict[str, list[str]]
     lines: list[int]
     blank_rows: int = 0
+    headings: Sequence[str] = ()
 
     def __getitem__(self, column: str) -> list[str]:
         return self.columns[column]
@@ -113,9 +114,14 @@ def _rows(
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            yield skipped + reader.line_num, [cell.strip() for cell in cells]
+            yield skipped + reader.line_num, [_unmarked(cell.strip()) for cell in cells]
     except csv.Error as error:
         raise SedmetaError(f"{path}, line {skipped + reader.line_num}: {error}.") from error
+
+
+def _unmarked(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    return cell[1:] if cell[:1] == "'" and re.match(r"'+[=+\-@]", cell) else cell
 
 
 def _locate(headings: Sequence[str], wanted: Columns) -> dict[int, str]:
@@ -151,4 +157,4 @@ def _collect(
         if name := located.get(index, heading):
             require(name not in columns, f"{path} has two columns named {name}. Remove one.")
             columns[name] = [cells[index] for cells in kept]
-    return Table(path, columns, lines, blank)
+    return Table(path, columns, lines, blank, headings)

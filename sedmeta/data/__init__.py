@@ -1,5 +1,6 @@
 """The feature store, samplers and LightningDataModules."""
 
+from sedmeta.data.detection import DetectionDataModule
 from sedmeta.data.episodes import EpisodeDataModule
 
-__all__ = ["EpisodeDataModule"]
+__all__ = ["DetectionDataModule", "EpisodeDataModule"]

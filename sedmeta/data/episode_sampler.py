@@ -59,7 +59,7 @@ class EpisodeSampler:
         )
 
     def _query_sources(self, rng: np.random.Generator, sources: np.ndarray) -> list[int]:
-        """Recordings with enough clips for the queries that leave enough for the support, or none."""
+        """Recordings that suffice for the queries and leave enough for the support, or none."""
         counts = np.bincount(sources)
         reachable: dict[int, list[int]] = {0: []}
         for source in rng.permutation(len(counts)):

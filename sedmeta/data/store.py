@@ -92,9 +92,9 @@ class FeatureStore:
         computed = self._compute(missing, problems)
         while shard := dict(itertools.islice(computed, _CLIPS_PER_SHARD)):
             name = uuid.uuid4().hex
-            for suffix, values in {"npy": shard.values(), "keys.npy": shard.keys()}.items():
+            for suffix, values in {"npy": list(shard.values()), "keys.npy": list(shard)}.items():
                 with atomic_write(self.folder / f"{name}.{suffix}") as file:
-                    np.save(file, np.array(list(values)))
+                    np.save(file, np.array(values))
         refuse_problems(list(dict.fromkeys(problems)), UNUSABLE_FILES)
 
     def _compute(

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, cast
 
 import torch
@@ -37,6 +38,9 @@ class Method(LightningModule):
     def size_to(self, summary: DataSummary) -> None:
         """Build the parts whose size depends on the data."""
         self.summary = summary
+
+    def write_test_outputs(self, folder: Path) -> None:
+        """Whatever the last test produced besides its metrics."""
 
     def learning_rate_at(self, step: int) -> float:
         raise NotImplementedError

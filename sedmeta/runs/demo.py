@@ -1,13 +1,21 @@
-"""`sedmeta demo`: a whole run on generated sounds."""
+"""`sedmeta demo`: a whole run of each method on generated sounds."""
 
 import logging
 from pathlib import Path
 
-from sedmeta.audio.toy_sounds import write_class_folders
+import soundfile
+
+from sedmeta.audio.toy_sounds import RATE, toy_scene, write_class_folders
 from sedmeta.contracts.errors import require
+from sedmeta.contracts.seeds import generator
+from sedmeta.corpora.event_tables import Annotation
+from sedmeta.corpora.table_writing import write_event_table, write_table
 from sedmeta.runs.training import fit
 
 log = logging.getLogger(__name__)
+
+_EVENT_CLASSES = ["low_tone", "mid_pulses", "high_warble", "shrill_hiss"]
+_SCENES = {"strong": 60, "weak": 40, "unlabelled": 150, "validation": 40, "test": 60}
 
 
 def demo(out: str | Path) -> dict[str, dict[str, float]]:
@@ -19,5 +27,29 @@ def demo(out: str | Path) -> dict[str, dict[str, float]]:
     )
     log.info("MAML-GB learns to tell five new kinds of sound apart from one example of each.")
     write_class_folders(out / "clips")
-    options = {"data.root": out / "clips", "data.cache": out / "cache"}
-    return {"maml_gb": fit("maml_gb/demo", out / "maml_gb", options)}
+    cache = {"data.cache": out / "cache"}
+    few_shot = fit("maml_gb/demo", out / "maml_gb", {"data.root": out / "clips", **cache})
+    log.info(
+        "Meta Mean Teacher learns when four kinds of sound occur, mostly from unlabelled clips."
+    )
+    write_recordings(out / "recordings")
+    return {
+        "maml_gb": few_shot,
+        "mmt": fit("mmt/demo", out / "mmt", {"data.root": out / "recordings", **cache}),
+    }
+
+
+def write_recordings(root: Path, sizes: dict[str, int] = _SCENES, seconds: float = 3.0) -> None:
+    """Generated scenes in the layout `recordings`."""
+    for part, count in sizes.items():
+        rng, events, tags = generator(part), [], []
+        (root / part).mkdir(parents=True)
+        for name in (f"{index}.wav" for index in range(count)):
+            scene, heard = toy_scene(rng, _EVENT_CLASSES, seconds)
+            soundfile.write(root / part / name, scene, RATE)
+            events += [Annotation(name, *event) for event in heard]
+            tags.append((name, ",".join(label for *_, label in heard)))
+        if part == "weak":
+            write_table(root / "weak.tsv", [("filename", "event_labels"), *tags])
+        elif part != "unlabelled":
+            write_event_table(root / f"{part}.tsv", events)

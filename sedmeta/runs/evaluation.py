@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from sedmeta.contracts.errors import require
-from sedmeta.methods import Method
+from sedmeta.methods.detection import DetectionMethod
+from sedmeta.metrics.scoring import Scorer
 from sedmeta.runs.checkpoint import find_checkpoint, read_checkpoint, restore_model
 from sedmeta.runs.folder import write_json
 from sedmeta.runs.options import Options, Setup
@@ -19,6 +20,7 @@ def evaluate(
     data: str | Path | None = None,
     out: str | Path | None = None,
     allow: Collection[str] = (),
+    scorer: Scorer = "sedmeta",
 ) -> dict[str, float]:
     """The test metrics of a run folder or checkpoint. The run itself is left as it is.
 
@@ -28,6 +30,7 @@ def evaluate(
         data: A data preset, in place of the one trained on.
         out: A new folder for the results.
         allow: Modules that may be imported for the model, besides sedmeta and torch.nn.
+        scorer: Which code computes a detector's figures.
     """
     out = None if out is None else Path(out)
     require(
@@ -36,18 +39,20 @@ def evaluate(
     )
     checkpoint = read_checkpoint(find_checkpoint(run))
     model = restore_model(checkpoint, allow)
+    if isinstance(model, DetectionMethod):
+        model.scorer = scorer
+    else:
+        require(scorer == "sedmeta", f"{scorer} scores detectors, and this model is not one.")
     config = _stored_options(checkpoint["sedmeta"])
     if data is not None:
         config = merged(config, load_preset(data, DATA_MODULES))
     require("data" in config, "The checkpoint does not say what data to test on. Add --data NAME.")
 
-    def restored() -> Method:
-        return model
-
-    setup = Setup(config, options, restored)
+    setup = Setup(config, options, model)
     trainer = setup.make_trainer(loggers=[], callbacks=[], plugins=[])
     trainer.test(model, datamodule=setup.datamodule, verbose=False)
     if out is not None and trainer.is_global_zero:
+        model.write_test_outputs(out)
         write_json(out / "metrics.json", model.results)
     return model.results
 

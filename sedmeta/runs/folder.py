@@ -89,7 +89,7 @@ class RunFolder:
         return read_json(self.record) if self.record.exists() else {}
 
     def begin(self, config: Config, facts: dict[str, Any], start: dict[str, Any]) -> None:
-        """Note the run's `facts`, and how this `start` of it, the first or a later one, was made."""
+        """Note the run's `facts`, and the details of this `start`, which may be a resume."""
         start = {
             "time": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             **start,

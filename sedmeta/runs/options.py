@@ -2,22 +2,23 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 import yaml
 from jsonargparse import ArgumentError
-from lightning import LightningDataModule, Trainer
+from lightning import LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCLI
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from torch import nn
 
 from sedmeta.callbacks import StepProgress
 from sedmeta.contracts.blueprint import build
 from sedmeta.contracts.errors import SedmetaError, require, suggestion
 from sedmeta.methods import Method
-from sedmeta.runs.presets import Config, flattened
+from sedmeta.runs.presets import Config, flattened, with_classes_from
 
 Options = Sequence[str] | Mapping[str, Any]
 """As typed, `["--data.ways", "3"]`, or by name, `{"data.ways": 3}`."""
@@ -40,16 +41,18 @@ def as_arguments(options: Options) -> list[str]:
 
 
 class Setup(LightningCLI):
-    """A LightningCLI that starts from a preset, runs nothing, and words its errors for users."""
+    """A LightningCLI that starts from a preset, runs nothing, and words its errors for users.
 
-    def __init__(
-        self, preset: Config, options: Options, model: type[Method] | Callable[[], Method] = Method
-    ) -> None:
-        self.preset, self.arguments = preset, as_arguments(options)
+    Given a `trained` model, it configures only the data and the Trainer.
+    """
+
+    def __init__(self, preset: Config, options: Options, trained: Method | None = None) -> None:
+        self.arguments = as_arguments(options)
+        self.preset = with_classes_from(self.arguments, preset)
         super().__init__(
-            model,
+            LightningModule if trained else Method,
             LightningDataModule,
-            subclass_mode_model=isinstance(model, type),
+            subclass_mode_model=not trained,
             subclass_mode_data=True,
             trainer_defaults=_TRAINER_DEFAULTS,
             seed_everything_default=0,
@@ -59,23 +62,31 @@ class Setup(LightningCLI):
             parser_kwargs={"exit_on_error": False, "prog": "sedmeta", "allow_abbrev": False},
             run=False,
         )
+        self.model: Method = trained or self.config_init["model"]
+        self.datamodule: LightningDataModule = self.config_init["data"]
         task = getattr(self.datamodule, "task", self.model.task)
         require(
             task == self.model.task, f"The model does {self.model.task}; the data is for {task}."
         )
-        self.resolved: Config = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
-
-    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        parser.add_instantiator(build, nn.Module)
+        self.resolved: Config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
 
     def parse_arguments(self, parser: LightningArgumentParser, args: ArgsType) -> None:
         try:
-            # YAML text, unlike JSON, keeps a class name such as NA or 1e3 as it was typed.
-            preset = yaml.safe_dump(self.preset)
-            self.config = parser.parse_args([f"--config={preset}", *self.arguments])
+            self.config = parser.parse_args(
+                [f"--config={yaml.safe_dump(self.preset)}", *self.arguments]
+            )
         except ArgumentError as error:
             raise SedmetaError(self._reword(parser, str(error))) from error
         self.config.pop("config")
+
+    def instantiate_classes(self) -> None:
+        """All but the Trainer, which needs the run's own parts: see `make_trainer`."""
+        try:
+            self.config_init = self.parser.instantiate(
+                self.config, instantiators=[(build, nn.Module, True)]
+            )
+        except ValueError as error:
+            raise SedmetaError(_essence(str(error))) from error
 
     def _reword(self, parser: LightningArgumentParser, message: str) -> str:
         if re.search(r"required.*\broot\b|\broot\b.* required", message):
@@ -84,13 +95,7 @@ class Setup(LightningCLI):
             r"(?:[Oo]ption|[Kk]ey) '([^']+)' is not|[Uu]nrecognized arguments: (\S+)", message
         )
         if not unknown:
-            lines = [line.strip(" -") for line in message.splitlines()]
-            reasons = [
-                line
-                for line in lines
-                if not re.match("Errors|Subtypes|Given value type|.*NoneType", line)
-            ]
-            return " ".join(dict.fromkeys(reasons))
+            return _essence(message)
         name = (unknown[1] or unknown[2]).partition("=")[0].lstrip("-")
         typed = [a.partition("=")[0][2:] for a in self.arguments if a.startswith("--")]
         name = next((t for t in [*typed, *flattened(self.preset)] if t.endswith(name)), name)
@@ -105,9 +110,6 @@ class Setup(LightningCLI):
         arguments = [f"--{key}={value}" for key, value in classes.items()]
         defaults = parser.parse_args(arguments, _skip_validation=True)
         return list(flattened(defaults.as_dict()))
-
-    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        return None  # type: ignore[return-value]  # it needs the run folder: see `make_trainer`
 
     def make_trainer(self, loggers: list, callbacks: list, plugins: list) -> Trainer:
         """The configured Trainer, with a run's own parts added to any that the user named."""
@@ -124,7 +126,22 @@ class Setup(LightningCLI):
         if settings["accelerator"] == "auto":  # Apple's MPS lacks float64, which the metrics use
             settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
         settings["precision"] = settings["precision"] or fastest_precision(settings["accelerator"])
-        return Trainer(**settings)
+        require(
+            not settings["gradient_clip_val"] and settings["accumulate_grad_batches"] == 1,
+            "These methods compute their own gradient, so the Trainer's gradient_clip_val and "
+            "accumulate_grad_batches do not apply.",
+        )
+        try:
+            return Trainer(**settings)
+        except (MisconfigurationException, ValueError) as error:
+            raise SedmetaError(str(error)) from error
+
+
+def _essence(message: str) -> str:
+    """A parser's message without its account of each type that it tried."""
+    noise = "Errors|Subtypes|Given value type|Given value: Namespace|Does not validate|.*NoneType"
+    lines = (line.strip(" -") for line in message.splitlines())
+    return " ".join(dict.fromkeys(line for line in lines if not re.match(noise, line)))
 
 
 def fastest_precision(accelerator: object) -> str:

@@ -86,6 +86,7 @@ def fit(
         setup.model.load_state_dict(read_checkpoint(run.best)["state_dict"])
         trainer.test(setup.model, datamodule=setup.datamodule, verbose=False)
         if trainer.is_global_zero:
+            setup.model.write_test_outputs(run.path / "test")
             write_json(run.results, setup.model.results)
             for reporter in reporters:
                 reporter.upload(run.best)

@@ -17,7 +17,7 @@ def random_gradients(seed, tasks):
 @given(st.integers(0, 10**6), st.integers(1, 12))
 def test_frank_wolfe_converges_to_an_independent_solvers_weights(seed, tasks):
     gradients = random_gradients(seed, tasks)
-    weights = MinNormWeighting(rounds=5000, tolerance=1e-9)(gradients, None)
+    weights = MinNormWeighting(rounds=20_000, tolerance=1e-9)(gradients, None)
     expected = min_norm_weights((gradients @ gradients.T).numpy() / 200)
     np.testing.assert_allclose(weights, expected, atol=1e-3)
 

@@ -47,7 +47,15 @@ def test_the_crnn_takes_clips_of_any_size(bands, frames, whole_clip):
 
 
 @given(
-    st.sampled_from([("RNN", {}), ("RNN", {"nonlinearity": "relu"}), ("GRU", {}), ("LSTM", {}), ("LSTM", {"proj_size": 2})]),
+    st.sampled_from(
+        [
+            ("RNN", {}),
+            ("RNN", {"nonlinearity": "relu"}),
+            ("GRU", {}),
+            ("LSTM", {}),
+            ("LSTM", {"proj_size": 2}),
+        ]
+    ),
     st.integers(1, 3),
     st.fixed_dictionaries({key: st.booleans() for key in ("bias", "batch_first", "bidirectional")}),
 )

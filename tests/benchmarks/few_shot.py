@@ -22,15 +22,21 @@ def meta_step(name, ways=5, shots=1, clip_seconds=5, second_order=False, tasks=8
         return step_through_fit("maml_gb/esc50", folder, episodes | others | (options or {}))
 
     def baseline(_):
-        model = maml.PlainClassifier(PaperSized(), LastStep(), nn.BatchNorm1d(64), nn.Linear(64, ways))
+        model = maml.PlainClassifier(
+            PaperSized(), LastStep(), nn.BatchNorm1d(64), nn.Linear(64, ways)
+        )
         optimiser = torch.optim.Adam(model.to(DEVICE).parameters())
         labels = torch.arange(ways, device=DEVICE)
-        clips = torch.randn(tasks, ways * (shots + 1), 128, 1 + clip_seconds * 16_000 // 512, device=DEVICE)
+        clips = torch.randn(
+            tasks, ways * (shots + 1), 128, 1 + clip_seconds * 16_000 // 512, device=DEVICE
+        )
         batch = clips[:, ways:], labels.repeat(shots), clips[:, :ways], labels
 
         def step():
             with torch.backends.cudnn.flags(enabled=not second_order):
-                maml.task_gradients(model, *batch, steps=8, rate=0.4, smoothing=0.1, second_order=second_order)
+                maml.task_gradients(
+                    model, *batch, steps=8, rate=0.4, smoothing=0.1, second_order=second_order
+                )
             optimiser.step()
 
         return seconds(step, repeats=2, warm_up=1)
@@ -47,7 +53,9 @@ def feature_store(clips, rate):
         return seconds(lambda: FeatureStore(LogMel(), 5, cache=folder / "cache").load(excerpts))
 
     def baseline(folder):
-        return seconds(lambda: torch.save(features.of_files(find_audio(folder), rate), folder / "all.pt"))
+        return seconds(
+            lambda: torch.save(features.of_files(find_audio(folder), rate), folder / "all.pt")
+        )
 
     def prepare(folder):
         content = generated.write_sound(folder / "0.wav", seconds=5, rate=rate).read_bytes()
@@ -62,6 +70,9 @@ ROWS = [
     meta_step("MAML-GB step"),
     meta_step("MAML-GB step, second order", second_order=True, tasks=2),
     meta_step("MAML-GB step, 3-way 4-shot of 3 s", ways=3, shots=4, clip_seconds=3, tasks=4),
-    meta_step("MAML-GB step, user's backbone", options={"model.backbone": "tests.user_backbones.PaperSized"}),
+    meta_step(
+        "MAML-GB step, user's backbone",
+        options={"model.backbone": "tests.user_backbones.PaperSized"},
+    ),
     feature_store(2000, 44_100),
 ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sedmeta.runs.presets import EXPERIMENTS, preset_names
+from sedmeta.runs.presets import EXPERIMENTS, load_preset, preset_names
 from tests import quick
 
 
@@ -19,20 +19,28 @@ def test_help_and_list_do_not_import_torch():
 
 @pytest.mark.parametrize("preset", preset_names(EXPERIMENTS))
 def test_every_preset_runs(sedmeta, preset, request, tmp_path):
-    corpus = "esc50" if "esc50" in preset else "class_folders"
-    root = request.getfixturevalue(corpus)
-    results = sedmeta("fit", preset, "--out", tmp_path, "--data.root", root, *quick.FEW_SHOT).json
+    layout = load_preset(preset)["data"]["init_args"]["layout"]
+    root = request.getfixturevalue({"folders": "class_folders"}.get(layout, layout))
+    options = quick.DETECTION if layout in ("desed", "recordings") else quick.FEW_SHOT
+    results = sedmeta("fit", preset, "--out", tmp_path, "--data.root", root, *options).json
     assert all(0 <= value <= 1 for value in results.values())
 
 
 def test_the_demo_learns_from_a_wheel_outside_the_checkout(tmp_path):
     checkout = Path(__file__).parents[2]
-    subprocess.check_call([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=checkout)
+    subprocess.check_call(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=checkout
+    )
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {name.split("/")[0] for name in wheel.namelist() if "dist-info" not in name} == {"sedmeta"}
+        assert {name.split("/")[0] for name in wheel.namelist() if "dist-info" not in name} == {
+            "sedmeta"
+        }
         wheel.extractall(tmp_path)
-    results = json.loads(subprocess.check_output([sys.executable, "-m", "sedmeta", "demo"], cwd=tmp_path))
+    results = json.loads(
+        subprocess.check_output([sys.executable, "-m", "sedmeta", "demo"], cwd=tmp_path)
+    )
     assert results["maml_gb"]["acc"] > 0.6
+    assert results["mmt"]["event_f1"] > 0.6
 
 
 def test_check_reports_counts_and_every_problem(sedmeta, esc50, class_folders, tmp_path):
@@ -47,7 +55,12 @@ def test_check_reports_counts_and_every_problem(sedmeta, esc50, class_folders, t
     (root / "low_tone" / "b.m4a").write_text("not audio at all")
     broken = sedmeta("check", root, "--data.ways", 20)
     assert broken.status == 1
-    for problem in ("lonely has 1 of the 2", "a.wav is empty", "b.m4a cannot be read", "42 classes"):
+    for problem in (
+        "lonely has 1 of the 2",
+        "a.wav is empty",
+        "b.m4a cannot be read",
+        "42 classes",
+    ):
         assert problem in broken.out
 
 
@@ -60,5 +73,9 @@ def test_esc50_is_split_as_metaaudio_splits_it(real_data):
     from sedmeta.corpora import class_split, esc50
 
     corpus = esc50.read(real_data / "esc50")
-    splits = class_split.split_classes(corpus.by_class(), 5, corpus.validation_classes, corpus.test_classes)
-    assert list(splits.values()) == list(json.loads((real_data / "splits/esc50.json").read_text()).values())
+    splits = class_split.split_classes(
+        corpus.by_class(), 5, corpus.validation_classes, corpus.test_classes
+    )
+    assert list(splits.values()) == list(
+        json.loads((real_data / "splits/esc50.json").read_text()).values()
+    )

@@ -80,7 +80,17 @@ def test_clips_of_any_kind_train(sedmeta, own_folders, run):
         soundfile.write(folder / "silent.wav", np.zeros(4000), 16_000)
         (folder / "._blip.flac").write_text("resource fork")
     options = [option for option in SMALL_MAML if "seconds" not in option]
-    outcome = sedmeta("fit", "maml_gb/esc50_cpu", "--data", "folders", "--data.root", own_folders, "--out", run, *options)
+    outcome = sedmeta(
+        "fit",
+        "maml_gb/esc50_cpu",
+        "--data",
+        "folders",
+        "--data.root",
+        own_folders,
+        "--out",
+        run,
+        *options,
+    )
     assert np.isfinite(list(outcome.json.values())).all()
     assert "Clips of 1.3 s" in outcome.err
 
@@ -138,11 +148,15 @@ def test_a_users_backbone_trains_and_needs_allowing(sedmeta, fit, run, name, dev
         *("--model.second_order", True, "--trainer.accelerator", device.type),
     ).json
     assert "--allow tests.user_backbones" in sedmeta("test", run).refusal
-    again = sedmeta("test", run, "--allow", "tests.user_backbones", "--trainer.accelerator", device.type)
+    again = sedmeta(
+        "test", run, "--allow", "tests.user_backbones", "--trainer.accelerator", device.type
+    )
     assert again.json == results
 
 
-def test_a_test_on_other_data_leaves_out_the_classes_trained_on(sedmeta, fit, run, own_folders, esc50):
+def test_a_test_on_other_data_leaves_out_the_classes_trained_on(
+    sedmeta, fit, run, own_folders, esc50
+):
     fit()
     before = contents(run)
     for name in ("new", "newer"):
@@ -156,9 +170,15 @@ def test_a_test_on_other_data_leaves_out_the_classes_trained_on(sedmeta, fit, ru
 
 def test_a_preset_of_ones_own(sedmeta, class_folders, run, tmp_path):
     preset = tmp_path / "mine.yaml"
-    preset.write_text("extends: maml_gb/demo\nmodel:\n  learning_rate: 2e-3\n  backbone:\n    width: 4\n")
+    preset.write_text(
+        "extends: maml_gb/demo\nmodel:\n  learning_rate: 2e-3\n  backbone:\n    width: 4\n"
+    )
     assert sedmeta("fit", preset, "--out", run, "--data.root", class_folders, *SMALL_MAML).json
     model = yaml.safe_load((run / "config.yaml").read_text())["model"]["init_args"]
     assert model["learning_rate"] == 0.002
-    assert model["backbone"]["init_args"] | {"width": 4, "blocks": 3} == model["backbone"]["init_args"]
-    assert torch.load(run / "checkpoints" / "last.ckpt", weights_only=True)["sedmeta"]["format"] == 1
+    assert (
+        model["backbone"]["init_args"] | {"width": 4, "blocks": 3} == model["backbone"]["init_args"]
+    )
+    assert (
+        torch.load(run / "checkpoints" / "last.ckpt", weights_only=True)["sedmeta"]["format"] == 1
+    )

@@ -64,7 +64,10 @@ def test_training_follows_the_seed_and_step_and_the_test_neither(esc50):
     assert torch.equal(next(iter(augmented.test_dataloader())).query, test)
 
 
-@pytest.mark.parametrize(("scope", "sizes"), [("none", (5, 5)), ("train", (15, 5)), ("test", (5, 15)), ("both", (15, 15))])
+@pytest.mark.parametrize(
+    ("scope", "sizes"),
+    [("none", (5, 5)), ("train", (15, 5)), ("test", (5, 15)), ("both", (15, 15))],
+)
 def test_support_augmentation_keeps_to_its_scope(esc50, scope, sizes):
     data = set_up(esc50, augment_support=scope)
     batches = data.training_batch(0), next(iter(data.val_dataloader()))

@@ -19,7 +19,9 @@ def clips(tmp_path):
 def decoded(monkeypatch):
     """The names of the files that were decoded."""
     names, read_audio = [], store.read_audio
-    monkeypatch.setattr(store, "read_audio", lambda p, *a: names.append(p.name) or read_audio(p, *a))
+    monkeypatch.setattr(
+        store, "read_audio", lambda p, *a: names.append(p.name) or read_audio(p, *a)
+    )
     return names
 
 
@@ -42,7 +44,9 @@ def test_a_replaced_file_is_noticed_despite_its_size_and_date(clips, decoded):
     assert decoded == ["1.wav"]
 
 
-@pytest.mark.parametrize("change", [{"floor_db": 0.0}, {"window_shape": "hamming"}, {"speed": 1.1}, {"seconds": 0.49}])
+@pytest.mark.parametrize(
+    "change", [{"floor_db": 0.0}, {"window_shape": "hamming"}, {"speed": 1.1}, {"seconds": 0.49}]
+)
 def test_a_changed_setting_is_noticed(clips, change):
     assert not torch.equal(load(clips), load(clips, **change))
 

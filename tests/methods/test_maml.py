@@ -67,7 +67,9 @@ def test_queries_are_scored_alone_with_the_supports_statistics(backbone, device)
     support, labels, query, _ = tasks()
     plain = reference.PlainClassifier.like(model.classifier)
     expected = [
-        reference.logits_with_support_statistics(plain, reference.adapt(plain, s, labels, **SETTINGS), s, q)
+        reference.logits_with_support_statistics(
+            plain, reference.adapt(plain, s, labels, **SETTINGS), s, q
+        )
         for s, q in zip(support, query, strict=True)
     ]
     model.to(device)
@@ -89,7 +91,9 @@ def test_other_numbers_of_ways_start_from_prototypes(ways):
 
 @pytest.mark.parametrize("backbone", ["crnn", "gru", "attention"])
 def test_mixed_precision_points_the_same_way(backbone, device):
-    model, batch = sized(backbone, device), tasks(device)
+    model, batch = sized(backbone, device, inner_rate=0.01), tasks(device)
+    for clips in batch[::2]:  # clips of pure noise differ by little more than the rounding
+        clips += 3 * torch.randn_like(clips[..., :1])
     exact = model.meta_gradients(*batch)[0]
     with torch.autocast(device.type, torch.bfloat16, cache_enabled=False):
         mixed = model.float().meta_gradients(*batch)[0]
@@ -119,7 +123,12 @@ def test_the_cuda_graph_trains_like_eager_code(class_folders):
         model = MAML(FewShotCRNN(width=8), inner_steps=2, inner_rate=0.05, dropout=0.0)
         model.parts[0].capturable = capturable
         trainer = Trainer(
-            accelerator="cuda", devices=1, precision=64, max_steps=8, logger=False, enable_checkpointing=False
+            accelerator="cuda",
+            devices=1,
+            precision=64,
+            max_steps=8,
+            logger=False,
+            enable_checkpointing=False,
         )
         trainer.fit(model, EpisodeDataModule(class_folders, tasks=4, validation_tasks=2))
         return model.state_dict()

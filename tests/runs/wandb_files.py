@@ -36,7 +36,9 @@ def offline_runs(run_folder):
             SimpleNamespace(
                 run=next(record.run for record in records if record.HasField("run")),
                 config=_values(item for record in records for item in record.config.update),
-                rows=[_values(record.history.item) for record in records if record.HasField("history")],
+                rows=[
+                    _values(record.history.item) for record in records if record.HasField("history")
+                ],
                 artifacts=[record.artifact for record in records if record.HasField("artifact")],
             )
         )

@@ -1,0 +1,5 @@
+description: The meta-gradient alone on DESED, with the Conformer
+extends: [_parts/conformer, _parts/mmt_schedule]
+model:
+  meta: true
+  consistency: false

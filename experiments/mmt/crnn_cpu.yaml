@@ -1,0 +1,21 @@
+description: Meta Mean Teacher with a small CRNN, in minutes on a CPU
+extends: mmt/crnn
+model:
+  backbone:
+    widths: [16, 32, 64, 64]
+    pools: [[2, 4], [1, 2], [1, 2], [1, 4]]
+    hidden: 64
+    layers: 1
+    dropout: 0.25
+  frontend:
+    hop: 512
+    mels: 64
+  learning_rate: 0.002
+  rate_cuts: [0.8]
+data:
+  strong_batch: 6
+  weak_batch: 4
+  unlabelled_batch: 6
+  steps_per_epoch: 500
+trainer:
+  max_steps: 3000

@@ -1,0 +1,5 @@
+description: Supervised training on DESED, with the CRNN
+extends: [_parts/crnn, _parts/mmt_schedule]
+model:
+  meta: false
+  consistency: false

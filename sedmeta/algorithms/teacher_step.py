@@ -1,0 +1,120 @@
+"""The gradient of Meta Mean Teacher, and of the methods that lack one half of it or both."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sedmeta.algorithms.meta_gradient import FlatNetwork, InnerStep, gradient
+from sedmeta.backbones.detector import Prediction
+from sedmeta.contracts.batches import MixedClips
+from sedmeta.contracts.ranks import sum_over_ranks
+
+LOSS_NAMES = ("strong", "weak", "consistency")
+
+
+def _share_of_mean(errors: Tensor, clips: int) -> Tensor:
+    """This rank's part of the mean over `clips` clips on all ranks."""
+    return errors.sum() / max(1, clips * errors.shape[1:].numel())
+
+
+def _cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
+    # PyTorch's own aborts on NaN, and refuses to run under autocast.
+    bounded = probabilities.clamp(1e-7, 1 - 1e-7)
+    return -(targets * bounded.log() + (1 - targets) * (-bounded).log1p())
+
+
+@dataclass(frozen=True)
+class TeacherStep:
+    """The fields are those of `MetaMeanTeacher`. Without a `teacher` there is no consistency."""
+
+    student: FlatNetwork
+    teacher: FlatNetwork | None
+    meta: bool
+    second_order: bool
+    double_backward: bool
+    joint_pass: bool
+    inner_rate: float
+    strong_weight: float
+    weak_weight: float
+    strong_clip_weight: float
+
+    def __call__(self, batch: MixedClips, consistency_weight: Tensor) -> tuple[Tensor, Tensor]:
+        """The gradient `(parameters,)` and the losses in `LOSS_NAMES`, the same on every rank."""
+        weights, inner = self.student.weights(), None
+        if self.meta or not self.joint_pass:
+            inner = self.inner_step(
+                self.student, batch, self.meta and self.second_order and self.double_backward
+            )
+        if inner and self.meta:
+            weights = weights - self.inner_rate * inner.gradient
+
+        losses = self._outer_losses(weights.requires_grad_(), batch)
+        outer = (
+            self.strong_weight * losses[0]
+            + self.weak_weight * losses[1]
+            + consistency_weight * losses[2]
+        )
+        total = gradient(outer, weights)
+        if inner and self.meta and self.second_order:
+            total = total - self.inner_rate * inner.hessian_times(total)
+        if inner and not self.joint_pass:
+            total, losses[0] = total + self.strong_weight * inner.gradient, inner.loss
+        return total, sum_over_ranks(torch.stack(losses).detach())
+
+    def inner_step(
+        self, network: FlatNetwork, batch: MixedClips, double_backward: bool
+    ) -> InnerStep:
+        return InnerStep(
+            partial(self._inner_loss, network, batch), network.weights(), double_backward
+        )
+
+    def _inner_loss(
+        self, network: FlatNetwork, batch: MixedClips, weights: Tensor, second_order: bool
+    ) -> Tensor:
+        strong = batch.features[: len(batch.frame_targets)]
+        return self._strong_loss(network(weights, strong, second_order=second_order), batch)
+
+    def _strong_loss(self, prediction: Prediction, batch: MixedClips) -> Tensor:
+        targets = batch.frame_targets
+        errors = F.binary_cross_entropy_with_logits(
+            prediction.frame_logits[: len(targets)], targets, reduction="none"
+        )
+        loss = _share_of_mean(errors, batch.totals[0])
+        if self.strong_clip_weight:
+            tag_errors = _cross_entropy(prediction.clip[: len(targets)], targets.amax(1))
+            loss = loss + self.strong_clip_weight * _share_of_mean(tag_errors, batch.totals[0])
+        return loss
+
+    def _outer_losses(self, weights: Tensor, batch: MixedClips) -> list[Tensor]:
+        strong, zero = len(batch.frame_targets), weights.new_zeros(())
+        features = batch.features if self.joint_pass else batch.features[strong:]
+        first_weak, clips = (
+            (strong, sum(batch.totals)) if self.joint_pass else (0, sum(batch.totals[1:]))
+        )
+        targets = self._teacher_prediction(features, batch) if self.teacher else None
+        prediction = self.student(weights, features, update_statistics=True)
+        tags = prediction.clip[first_weak : first_weak + len(batch.clip_targets)]
+        losses = [
+            self._strong_loss(prediction, batch) if self.joint_pass else zero,
+            _share_of_mean(_cross_entropy(tags, batch.clip_targets), batch.totals[1]),
+        ]
+        if targets is None:
+            return [*losses, zero]
+        frames, clip = prediction.frames - targets.frames, prediction.clip - targets.clip
+        return [
+            *losses,
+            _share_of_mean(frames.square(), clips) + _share_of_mean(clip.square(), clips),
+        ]
+
+    def _teacher_prediction(self, features: Tensor, batch: MixedClips) -> Prediction:
+        assert self.teacher is not None
+        weights = self.teacher.weights()
+        if self.meta:
+            weights = (
+                weights - self.inner_rate * self.inner_step(self.teacher, batch, False).gradient
+            )
+        with torch.no_grad():
+            return self.teacher(weights, features, update_statistics=True)

@@ -1,0 +1,79 @@
+"""The convolutional front of the CRNN and the Conformer."""
+
+from collections.abc import Sequence
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.overrides import wrap_torch_function
+
+from sedmeta.backbones.batch_norm import apply_norm
+from sedmeta.backbones.dropout import TapedDropout
+from sedmeta.contracts.errors import require
+
+
+class ConvBlock(nn.Module):
+    """Convolution, batch norm, a gate or a ReLU, dropout and average pooling."""
+
+    def __init__(
+        self, inputs: int, width: int, pool: Sequence[int], gated: bool, dropout: float
+    ) -> None:
+        super().__init__()
+        self.pool, self.width = tuple(pool), width
+        self.conv = nn.Conv2d(inputs, width, 3, padding=1)
+        self.norm = nn.BatchNorm2d(width, eps=1e-3, momentum=0.99)
+        self.gate = nn.Conv2d(width, width, 1) if gated else None
+        self.dropout = TapedDropout(dropout)
+
+    def window(self, frames: int, bands: int) -> tuple[int, int]:
+        return min(self.pool[0], frames), min(self.pool[1], bands)
+
+    def forward(self, maps: Tensor, mask: Tensor | None) -> Tensor:
+        """`maps` is `(batch, channels, frames, bands)`, and `mask` has its channels last."""
+        maps = apply_norm(self.norm, self.conv(maps))
+        maps = maps.relu() if self.gate is None else self.gate(maps) * maps.sigmoid()
+        window = self.window(*maps.shape[2:])
+        if mask is None:
+            return F.avg_pool2d(maps, window)
+        return (
+            F.avg_pool2d(maps * mask.permute(0, 3, 1, 2).to(maps.dtype), window)
+            * self.dropout.scale
+        )
+
+
+# Visible to a TorchFunctionMode, which may run it compiled.
+@wrap_torch_function(lambda blocks, features, masks: (features,))
+def run_blocks(blocks: nn.ModuleList, features: Tensor, masks: list[Tensor | None]) -> Tensor:
+    maps = features.mT.contiguous()[..., None].permute(0, 3, 1, 2)  # channels last
+    for block, mask in zip(blocks, masks, strict=True):
+        maps = block(maps, mask)
+    return maps.mean(3).mT
+
+
+class ConvStack(nn.Module):
+    def __init__(
+        self, widths: Sequence[int], pools: Sequence[Sequence[int]], gated: bool, dropout: float
+    ) -> None:
+        super().__init__()
+        require(
+            widths
+            and len(widths) == len(pools)
+            and min(widths) > 0
+            and all(len(p) == 2 and min(p) > 0 for p in pools),
+            "widths and pools need an entry for each block: its channels, "
+            "and the frames and bands that it pools.",
+        )
+        self.blocks = nn.ModuleList(
+            ConvBlock(inputs, width, pool, gated, dropout)
+            for inputs, width, pool in zip([1, *widths], widths, pools, strict=False)
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        """`(batch, bands, frames)` to `(batch, steps, width)`. Bands that remain are averaged."""
+        batch, bands, frames = features.shape
+        masks = []
+        for block in self.blocks:  # drawn here, as compiled code cannot reach the tape
+            assert isinstance(block, ConvBlock)
+            masks.append(block.dropout.draw((batch, frames, bands, block.width), features.device))
+            pooled_frames, pooled_bands = block.window(frames, bands)
+            frames, bands = frames // pooled_frames, bands // pooled_bands
+        return run_blocks(self.blocks, features, masks)

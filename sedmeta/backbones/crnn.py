@@ -1,0 +1,45 @@
+"""The CRNN of the DCASE 2021 Task 4 baseline."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from sedmeta.backbones.conv_stack import ConvStack
+from sedmeta.backbones.precision import full_precision, widened
+from sedmeta.contracts.blueprint import records_arguments
+from sedmeta.contracts.errors import require_at_least
+
+
+class CRNN(nn.Module):
+    """Gated convolutions, then a bidirectional GRU.
+
+    Args:
+        widths: Each block's channels.
+        pools: The frames and bands that each block pools.
+        hidden: The GRU's width in each direction.
+        layers: The GRU's depth.
+        dropout: In each block.
+    """
+
+    capturable = True
+    smooth = True
+
+    @records_arguments
+    def __init__(
+        self,
+        widths: Sequence[int] = (16, 32, 64, 128, 128, 128, 128),
+        pools: Sequence[Sequence[int]] = ((2, 2), (2, 2), (1, 2), (1, 2), (1, 2), (1, 2), (1, 2)),
+        hidden: int = 128,
+        layers: int = 2,
+        dropout: float = 0.5,
+    ) -> None:
+        super().__init__()
+        require_at_least(1, hidden=hidden, layers=layers)
+        self.convs = ConvStack(widths, pools, gated=True, dropout=dropout)
+        self.gru = nn.GRU(widths[-1], hidden, layers, batch_first=True, bidirectional=True)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """`(batch, bands, frames)` to `(batch, steps, 2 * hidden)`."""
+        steps = widened(self.convs(features))
+        with full_precision(steps.device):
+            return self.gru(steps)[0]

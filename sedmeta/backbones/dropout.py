@@ -1,0 +1,38 @@
+"""Dropout whose masks go on the tape, and are cheap to draw on a CPU."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from sedmeta.contracts.errors import require
+from sedmeta.contracts.tape import taped
+
+
+class TapedDropout(nn.Module):
+    """The rate is rounded to a multiple of 1/256, so that one random byte decides a value."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        require(0 <= rate <= 0.99, f"dropout must lie between 0 and 0.99, not {rate}.")
+        self.threshold = round(256 * rate)
+        self.scale = 256 / (256 - self.threshold)
+
+    def draw(self, shape: Sequence[int], device: torch.device) -> Tensor | None:
+        """Bytes that are 1 for the values to keep; None if all are kept."""
+        if not (self.training and self.threshold):
+            return None
+
+        def mask() -> Tensor:
+            count = math.prod(shape)
+            words = torch.empty(-(-count // 8), dtype=torch.int64, device=device).random_(
+                -(2**63), None
+            )
+            return words.view(torch.uint8)[:count].view(*shape).ge_(self.threshold)
+
+        return taped(mask)
+
+    def forward(self, values: Tensor) -> Tensor:
+        mask = self.draw(values.shape, values.device)
+        return values if mask is None else values * mask.to(values.dtype).mul_(self.scale)

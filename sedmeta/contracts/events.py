@@ -1,0 +1,115 @@
+"""Timed events and frame scores, as arrays over many clips. Times are in seconds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Events:
+    """Parallel arrays. `clip` and `label` index lists that are kept elsewhere."""
+
+    clip: np.ndarray
+    label: np.ndarray
+    onset: np.ndarray
+    offset: np.ndarray
+    confidence: np.ndarray
+
+    @classmethod
+    def from_rows(cls, rows: Iterable[Sequence[float]]) -> Self:
+        """From (clip, label, onset, offset), with or without a confidence."""
+        table = np.array([(*row, 1.0)[:5] for row in rows], float).reshape(-1, 5)
+        return cls(table[:, 0].astype(int), table[:, 1].astype(int), *table[:, 2:].T)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Events"]) -> Self:
+        columns = zip(*(vars(part).values() for part in [cls.from_rows([]), *parts]), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    def __len__(self) -> int:
+        return len(self.clip)
+
+    def __getitem__(self, index: np.ndarray) -> Self:
+        return type(self)(*(column[index] for column in vars(self).values()))
+
+    @property
+    def length(self) -> np.ndarray:
+        return self.offset - self.onset
+
+    def rows(self) -> list[tuple[int, int, float, float, float]]:
+        return list(zip(*(column.tolist() for column in vars(self).values()), strict=True))
+
+    def in_order(self) -> Self:
+        return self[np.lexsort((self.label, self.onset, self.clip))]
+
+    def merged(self, gap: float = 0.0) -> Self:
+        """Join a class's events that overlap, touch, or lie at most `gap` apart."""
+        if not len(self):
+            return self
+        ordered = self[np.lexsort((self.onset, self.label, self.clip))]
+        group = ordered.clip * (self.label.max() + 1) + ordered.label
+        # NumPy orders complex numbers by real part first, which keeps the groups apart exactly.
+        reach = np.maximum.accumulate(group + 1j * (ordered.offset + gap))
+        first = np.flatnonzero(np.r_[True, (group + 1j * ordered.onset)[1:] > reach[:-1]])
+        return replace(
+            ordered[first],
+            offset=np.maximum.reduceat(ordered.offset, first),
+            confidence=np.maximum.reduceat(ordered.confidence, first),
+        )
+
+
+@dataclass(frozen=True)
+class FrameScores:
+    """The frames of all clips end to end, so that clips may differ in length."""
+
+    values: np.ndarray  # (frames, classes)
+    onset: np.ndarray  # (frames,)
+    offset: np.ndarray  # (frames,)
+    lengths: np.ndarray  # (clips,), in frames
+
+    @classmethod
+    def uniform(cls, values: np.ndarray, frame_seconds: float) -> Self:
+        """From `(clips, frames, classes)`."""
+        clips, frames, classes = values.shape
+        edges = np.arange(frames + 1) * frame_seconds
+        times = np.tile(edges[:-1], clips), np.tile(edges[1:], clips)
+        return cls(values.reshape(-1, classes), *times, np.full(clips, frames))
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each clip's first frame."""
+        return np.cumsum(self.lengths) - self.lengths
+
+    @cached_property
+    def clip(self) -> np.ndarray:
+        """Each frame's clip."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    def of_class(self, label: int) -> np.ndarray:
+        return np.ascontiguousarray(self.values[:, label])
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The truth about a set of clips. A class's events in a clip do not overlap."""
+
+    clips: list[str]
+    classes: list[str]
+    events: Events
+    durations: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class SystemOutput:
+    """What a detector says of a reference's clips.
+
+    F1 judges `events`. PSDS judges the first there is of `scores`, `operating_points` and
+    `events`, which then count at every threshold on their confidence.
+    """
+
+    events: Events
+    scores: FrameScores | None = None
+    operating_points: list[Events] | None = None  # from the lowest threshold to the highest

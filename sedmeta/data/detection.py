@@ -1,0 +1,192 @@
+"""Clips with timed events, clips with tags and unlabelled clips, in fixed shares of each batch."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from sedmeta.audio.decoding import MAX_CLIP_SECONDS, Excerpt
+from sedmeta.contracts.batches import DataSummary, MixedClips, Timeline, Windows
+from sedmeta.contracts.blueprint import records_arguments
+from sedmeta.contracts.errors import require, require_at_least, require_fraction, some_of
+from sedmeta.contracts.ranks import own_share, world_size
+from sedmeta.contracts.seeds import generator
+from sedmeta.corpora.clips import fingerprint
+from sedmeta.corpora.detection_corpus import read_for_testing, read_for_training
+from sedmeta.corpora.detection_layouts import DetectionLayout, Sources, find_sources
+from sedmeta.data.base import Batches, StepwiseDataModule
+from sedmeta.data.mixed_batches import TRAINING_PARTS, MixedBatches, Window, cut_into_windows
+
+log = logging.getLogger(__name__)
+
+_EVALUATION_SECONDS = {"cpu": 160, "cuda": 640}  # of audio in a batch
+
+
+class DetectionDataModule(StepwiseDataModule):
+    """DESED, or a user's own folders and tables.
+
+    Args:
+        root: The corpus.
+        layout: `desed`, or `recordings`: the folders strong, weak, unlabelled, validation and
+            test, with a table beside each that has labels. Only strong must exist.
+        parts: Other places for any of those, as `{"weak": {"audio": FOLDER, "table": FILE}}`.
+        real_strong: Also train on DESED's strongly labelled AudioSet clips.
+        seconds: Longer recordings are cut into windows of this length.
+        strong_batch: Strongly labelled windows in a step, on all devices together.
+        weak_batch: Weakly labelled ones.
+        unlabelled_batch: Unlabelled ones. A method without consistency takes none.
+        strong_share: Train on this share of the strongly labelled recordings.
+        mixup: The share of steps that blend clips, within the strong and within the weak ones.
+        mixup_alpha: The blend is drawn from Beta(alpha, alpha).
+        time_shift: The standard deviation, in seconds, of a circular shift of each window.
+        steps_per_epoch: Steps between validations.
+        cache: Where features are kept. By default SEDMETA_CACHE, or the user's cache folder.
+    """
+
+    task = "event detection"
+
+    @records_arguments
+    def __init__(
+        self,
+        root: Path,
+        layout: DetectionLayout = "recordings",
+        parts: dict[str, dict[str, str]] | None = None,
+        real_strong: bool = False,
+        seconds: float = 10.0,
+        strong_batch: int = 12,
+        weak_batch: int = 12,
+        unlabelled_batch: int = 24,
+        strong_share: float = 1.0,
+        mixup: float = 0.5,
+        mixup_alpha: float = 0.2,
+        time_shift: float = 0.0,
+        steps_per_epoch: int = 1000,
+        cache: Path | None = None,
+    ) -> None:
+        super().__init__(root, steps_per_epoch, cache)
+        require_at_least(1, strong_batch=strong_batch)
+        require_at_least(
+            0, weak_batch=weak_batch, unlabelled_batch=unlabelled_batch, time_shift=time_shift
+        )
+        require_at_least(0.001, mixup_alpha=mixup_alpha)
+        require_fraction(strong_share=strong_share, mixup=mixup)
+        require(
+            0.2 <= seconds <= MAX_CLIP_SECONDS,
+            f"seconds must lie between 0.2 and {MAX_CLIP_SECONDS}.",
+        )
+        self.layout, self.parts, self.real_strong = layout, parts or {}, real_strong
+        self.seconds, self.strong_share = seconds, strong_share
+        self.asked_sizes = dict(
+            zip(TRAINING_PARTS, (strong_batch, weak_batch, unlabelled_batch), strict=True)
+        )
+        self.mixup, self.mixup_alpha, self.time_shift = mixup, mixup_alpha, time_shift
+        self.set_up_for: object = None
+
+    def setup(self, stage: str) -> None:
+        trained: DataSummary | None = self.model.summary if stage == "test" else None
+        if trained and self.set_up_for is self.model:
+            return
+        self.set_up_for = self.model
+        sources = find_sources(self.root, self.layout, self.parts, self.real_strong)
+        if trained:
+            self.seconds = trained.seconds
+            self.corpus = read_for_testing(sources, trained.classes, log.info)
+        else:
+            self.corpus = read_for_training(self._wanted(sources), log.info)
+        self.windows = {part: self._cut(part) for part in self.corpus.parts}
+        counts = ", ".join(f"{len(windows)} {part}" for part, windows in self.windows.items())
+        log.info(f"{len(self.corpus.classes)} classes, in windows of {self.seconds:g} s: {counts}.")
+        groups = {"train": TRAINING_PARTS, "validation": ["validation"], "test": ["test"]}
+        excerpts = {
+            name: [w.excerpt for p in parts for w in self.windows.get(p, [])]
+            for name, parts in groups.items()
+        }
+        if not trained:
+            self._choose_batch_sizes()
+            self.load_features(
+                [e for own in excerpts.values() for e in own], self.seconds
+            )  # all faults at once
+        self.features = {
+            name: self.load_features(own, self.seconds) for name, own in excerpts.items() if own
+        }
+
+    def _wanted(self, sources: Sources) -> Sources:
+        unused = [part for part, size in self.asked_sizes.items() if not size]
+        return sources | {
+            part: [] for part in unused + ([] if self.model.consistency else ["unlabelled"])
+        }
+
+    def _cut(self, part: str) -> list[Window]:
+        recordings = self.corpus.parts[part]
+        if part == "strong":  # a smaller share lies within every larger one
+            count = max(1, round(self.strong_share * len(recordings)))
+            recordings = [
+                recordings[i]
+                for i in sorted(generator("share").permutation(len(recordings))[:count])
+            ]
+        if part != "weak":
+            return [
+                window
+                for recording in recordings
+                for window in cut_into_windows(recording, self.seconds)
+            ]
+        if long := [r.name for r in recordings if r.seconds > 1.2 * self.seconds]:
+            log.info(f"Tagged files are cut to their loudest {self.seconds:g} s: {some_of(long)}.")
+        return [Window(recording, Excerpt(recording.path), []) for recording in recordings]
+
+    def _choose_batch_sizes(self) -> None:
+        self.sizes = {
+            part: size if self.windows[part] else 0 for part, size in self.asked_sizes.items()
+        }
+        short = [
+            f"--data.{part}_batch {world_size()}"
+            for part, size in self.sizes.items()
+            if 0 < size < world_size()
+        ]
+        require(
+            not short,
+            f"Every rank needs a clip of each part. Use {' '.join(short)} or more.",
+        )
+
+    def summary(self) -> DataSummary:
+        files = [
+            (r.path, (part, r.events, r.tags))
+            for part, own in self.corpus.parts.items()
+            for r in own
+        ]
+        return DataSummary(
+            self.corpus.classes, len(self.corpus.classes), self.seconds, fingerprint(files)
+        )
+
+    def training_sample(self) -> Tensor:
+        return self.features["train"].spread()
+
+    def timeline(self, part: str) -> Timeline:
+        starts = np.array([window.excerpt.start for window in self.windows[part]])
+        return Timeline(self.corpus.reference(part), np.cumsum(starts == 0) - 1, starts)
+
+    def training_batch(self, step: int) -> MixedClips:
+        model = self.model
+        grid = len(self.corpus.classes), model.steps, model.step_seconds
+        augmentation = self.mixup, self.mixup_alpha, self.time_shift
+        batches = MixedBatches(
+            self.windows, self.sizes, self.features["train"], model.frontend, *grid, *augmentation
+        )
+        return batches.batch(step, self.device)
+
+    def val_dataloader(self) -> Batches:
+        return self._evaluation_batches("validation")
+
+    def test_dataloader(self) -> Batches:
+        return self._evaluation_batches("test")
+
+    def _evaluation_batches(self, part: str) -> Batches:
+        features = self.features[part]
+        size = max(1, int(_EVALUATION_SECONDS[self.device.type] / self.seconds)) * world_size()
+
+        def batch(index: int) -> Windows:
+            rows = np.arange(index * size, min((index + 1) * size, len(features)))
+            return Windows(features.take(rows[own_share(len(rows))], self.device), len(rows))
+
+        return Batches(batch, -(-len(features) // size))

@@ -1,0 +1,126 @@
+"""Training batches of strong, weak and unlabelled windows, each a function of the seed and step."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sedmeta.audio.augmentation import shift_frames
+from sedmeta.audio.decoding import Excerpt
+from sedmeta.audio.frontend import FrontEnd
+from sedmeta.contracts.batches import MixedClips
+from sedmeta.contracts.ranks import own_share
+from sedmeta.contracts.seeds import generator, run_seed
+from sedmeta.corpora.detection_corpus import Recording
+from sedmeta.data.features import Features
+
+TRAINING_PARTS = ("strong", "weak", "unlabelled")
+_OVERHANG_SECONDS = 0.1  # many "10 s" clips are a little longer; that earns no second window
+
+
+@dataclass(frozen=True)
+class Window:
+    recording: Recording
+    excerpt: Excerpt
+    events: list[tuple[int, float, float]]  # with times from the window's start
+
+
+def cut_into_windows(recording: Recording, seconds: float) -> list[Window]:
+    count = max(1, math.ceil((recording.seconds - _OVERHANG_SECONDS) / seconds))
+    windows = [
+        Window(recording, Excerpt(recording.path, n * seconds, (n + 1) * seconds), [])
+        for n in range(count)
+    ]
+    for label, onset, offset in recording.events:
+        for window in windows[int(onset / seconds) : math.ceil(offset / seconds)]:
+            window.events.append(
+                (label, onset - window.excerpt.start, offset - window.excerpt.start)
+            )
+    return windows
+
+
+@functools.lru_cache(maxsize=16)
+def _shuffled(part: str, seed: int, epoch: int, count: int) -> np.ndarray:
+    return generator(part, seed, epoch).permutation(count)
+
+
+def windows_at(step: int, part: str, batch: int, count: int) -> np.ndarray:
+    """A part's windows for one step. Each comes once before any comes again."""
+    places = (divmod(position, count) for position in range(step * batch, (step + 1) * batch))
+    return np.array(
+        [_shuffled(part, run_seed(), epoch, count)[place] for epoch, place in places], int
+    )
+
+
+@dataclass(frozen=True)
+class MixedBatches:
+    """`features` holds the windows of the three parts, one part after another."""
+
+    windows: dict[str, list[Window]]
+    sizes: dict[str, int]
+    features: Features
+    frontend: FrontEnd
+    classes: int
+    steps: int
+    step_seconds: float
+    mixup: float
+    mixup_alpha: float
+    time_shift: float
+
+    def batch(self, step: int, device: torch.device) -> MixedClips:
+        rng = generator("augmentation", run_seed(), step)
+        mixes, share = rng.random() < self.mixup, rng.beta(self.mixup_alpha, self.mixup_alpha)
+        rows, partner_rows, shifts, targets, first_row = [], [], [], [], 0
+        for part in TRAINING_PARTS:
+            size, own = self.sizes[part], own_share(self.sizes[part])
+            chosen = windows_at(step, part, size, len(self.windows[part]))
+            partners = rng.permutation(chosen)[own]
+            shifts.append(
+                np.round(rng.normal(0, self.time_shift / self.step_seconds, size)[own]).astype(int)
+            )
+            rows.append(first_row + chosen[own])
+            if part != "unlabelled":
+                targets.append(self._targets(part, chosen[own]))
+                partner_rows.append(first_row + partners)
+                if mixes:
+                    targets[-1] = share * targets[-1] + (1 - share) * self._targets(part, partners)
+            first_row += len(self.windows[part])
+
+        features = self.features.take(np.concatenate(rows), device).float()
+        if mixes:
+            others = self.features.take(np.concatenate(partner_rows), device).float()
+            features[: len(others)] = self.frontend.mix(features[: len(others)], others, share)
+        frame_targets, clip_targets = (
+            _onto(device, values.astype(np.float32)) for values in targets
+        )
+        if self.time_shift:
+            frames_per_step = round(features.shape[-1] / self.steps)
+            features = shift_frames(
+                features,
+                _onto(device, np.concatenate(shifts) * frames_per_step),
+                self.steps * frames_per_step,
+            )
+            frame_targets = shift_frames(frame_targets.mT, _onto(device, shifts[0]), self.steps).mT
+        strong, weak, unlabelled = self.sizes.values()
+        return MixedClips(
+            features, frame_targets.contiguous(), clip_targets, (strong, weak, unlabelled)
+        )
+
+    def _targets(self, part: str, chosen: np.ndarray) -> np.ndarray:
+        shape = (self.steps, self.classes) if part == "strong" else (self.classes,)
+        targets = np.zeros((len(chosen), *shape), np.float32)
+        for target, index in zip(targets, chosen, strict=True):
+            window = self.windows[part][index]
+            if part == "weak":
+                target[window.recording.tags] = 1
+            for label, onset, offset in window.events:
+                first = max(0, round(onset / self.step_seconds))
+                target[first : max(first + 1, round(offset / self.step_seconds)), label] = 1
+        return targets
+
+
+def _onto(device: torch.device, values: np.ndarray) -> Tensor:
+    return torch.from_numpy(values).to(device, non_blocking=True)

@@ -1,0 +1,151 @@
+"""Validating, tuning and testing an event detector."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sedmeta.algorithms.event_decoding import events_above, median_filtered, place_windows
+from sedmeta.audio.frontend import FrontEnd
+from sedmeta.backbones.detector import DetectionOperations
+from sedmeta.contracts.batches import Timeline, Windows
+from sedmeta.contracts.errors import require, some_of
+from sedmeta.contracts.events import FrameScores, SystemOutput
+from sedmeta.contracts.ranks import gather_rows
+from sedmeta.corpora.references import write_durations
+from sedmeta.corpora.system_outputs import as_annotations, write_frame_scores
+from sedmeta.corpora.table_writing import write_event_table, write_table
+from sedmeta.methods.base import Method
+from sedmeta.metrics.scoring import Scorer, score_output
+from sedmeta.metrics.tuning import tune_decoding
+
+log = logging.getLogger(__name__)
+
+# The nearest to the untuned choice come first, and so win ties.
+_THRESHOLDS = sorted(np.arange(2, 19) / 20, key=lambda threshold: abs(threshold - 0.5))
+_WINDOW_FACTORS = (1, 1.5, 0.7, 2, 0.4, 3, 0, 4.5)
+
+
+class DetectionMethod(Method):
+    """Each validation picks the best of `networks` and tunes its decoding; tests use both."""
+
+    task = "event detection"
+    monitor = "val/score"
+    networks: nn.ModuleDict
+    chosen: Tensor  # the position in `networks`
+    thresholds: Tensor  # (classes,)
+    median_windows: Tensor  # (classes,), in steps
+
+    def __init__(self, frontend: FrontEnd, median_seconds: float, tune: bool) -> None:
+        super().__init__(frontend)
+        self.median_seconds, self.tune = median_seconds, tune
+        self.scorer: Scorer = "sedmeta"
+        self.collected: dict[str, list[Tensor]] = {}
+
+    def set_up_decoding(self, steps: int) -> None:
+        assert self.summary is not None
+        seconds, classes = self.summary.seconds, self.summary.outputs
+        stride = round(self.silent_features().shape[1] / steps) * self.frontend.frame_seconds
+        # Pooling leaves a whole number of frames to a step; anything else spans the clip evenly.
+        self.step_seconds = (
+            stride if abs(stride * steps - seconds) < 1.5 * stride else seconds / steps
+        )
+        self.steps = steps
+        self.register_buffer("chosen", torch.tensor(0))
+        self.register_buffer("thresholds", torch.full((classes,), 0.5))
+        self.register_buffer("median_windows", torch.full((classes,), self._window(1)))
+
+    def _window(self, factor: float) -> int:
+        return int(factor * self.median_seconds / self.step_seconds) // 2 * 2 + 1
+
+    @property
+    def chosen_network(self) -> str:
+        return list(self.networks)[int(self.chosen)]
+
+    def forward(self, features: Tensor, network: str | None = None) -> Tensor:
+        """Probabilities `(batch, steps, classes)` from stored features `(batch, bands, frames)`."""
+        detector, inputs = (
+            self.networks[network or self.chosen_network],
+            self.network_input(features),
+        )
+        with DetectionOperations():
+            return detector(inputs).frames
+
+    def decode(self, scores: FrameScores) -> SystemOutput:
+        """The smoothed scores, and the events in them."""
+        smooth = median_filtered(scores, self.median_windows.tolist())
+        return SystemOutput(events_above(smooth, self.thresholds.tolist()), smooth)
+
+    def validation_step(self, batch: Windows) -> None:
+        for network in [self.chosen_network] if self.trainer.testing else self.networks:
+            if len(batch.features):
+                scores = self(batch.features, network).float()
+            else:  # the last batch may leave a rank without windows
+                scores = torch.zeros(
+                    0, self.steps, len(self.thresholds), device=self.device
+                ).float()
+            self.collected.setdefault(network, []).append(gather_rows(scores, batch.total).cpu())
+
+    def test_step(self, batch: Windows) -> None:
+        self.validation_step(batch)
+
+    def _collected_scores(self, network: str, timeline: Timeline) -> FrameScores:
+        values, clips = torch.cat(self.collected.pop(network)).numpy(), timeline.reference.clips
+        broken = [
+            clips[clip] for clip in timeline.clip[np.flatnonzero(np.isnan(values.sum((1, 2))))]
+        ]
+        require(
+            not broken,
+            f"The {network}'s scores are NaN for {some_of(broken)}. Try a lower learning rate.",
+        )
+        return place_windows(values, timeline, self.step_seconds)
+
+    def on_validation_epoch_end(self) -> None:
+        timeline: Timeline = self.trainer.datamodule.timeline("validation")  # type: ignore[attr-defined]
+        reference, classes = timeline.reference, len(self.thresholds)
+        scores, figures = {}, {}
+        for name in self.networks:
+            # Judged before tuning, which would flatter the figures on these same clips.
+            scores[name] = self._collected_scores(name, timeline)
+            smooth = median_filtered(scores[name], [self._window(1)] * classes)
+            summary = score_output(
+                SystemOutput(events_above(smooth, [0.5] * classes), smooth), reference
+            ).summary()
+            figures[name] = {"score": sum(summary.values()) / len(summary), **summary}
+        best = max(figures, key=lambda name: figures[name]["score"])
+        self.chosen.fill_(list(self.networks).index(best))
+        if self.tune:
+            windows = list(dict.fromkeys(map(self._window, _WINDOW_FACTORS)))
+            tuned = tune_decoding(scores[best], reference.events, windows, _THRESHOLDS)
+            for buffer, values in zip(
+                (self.median_windows, self.thresholds), zip(*tuned, strict=True), strict=True
+            ):
+                buffer.copy_(torch.tensor(values))
+        by_network = {
+            f"{name}_{key}": value for name, own in figures.items() for key, value in own.items()
+        }
+        self.report_evaluation({**figures[best], **(by_network if len(figures) > 1 else {})})
+
+    def on_test_epoch_end(self) -> None:
+        timeline: Timeline = self.trainer.datamodule.timeline("test")  # type: ignore[attr-defined]
+        self.reference = timeline.reference
+        self.output = self.decode(self._collected_scores(self.chosen_network, timeline))
+        self.figures = score_output(self.output, self.reference, self.scorer)
+        log.info(f"Scored the {self.chosen_network} on {len(self.reference.clips)} clips.")
+        self.report_evaluation(self.figures.summary())
+
+    def write_test_outputs(self, folder: Path) -> None:
+        clips, classes = self.reference.clips, self.reference.classes
+        assert self.output.scores is not None
+        write_frame_scores(folder / "scores", self.output.scores, clips, classes)
+        write_event_table(
+            folder / "detections.tsv", as_annotations(self.output.events, clips, classes)
+        )
+        write_event_table(
+            folder / "truth.tsv", as_annotations(self.reference.events, clips, classes), files=clips
+        )
+        write_durations(folder / "durations.tsv", self.reference)
+        write_table(folder / "per_class.csv", self.figures.per_class())
+        write_table(folder / "psd_roc.csv", self.figures.roc())

@@ -1,0 +1,189 @@
+"""The same figures, computed by sed_scores_eval or psds_eval."""
+
+import importlib
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sedmeta.algorithms.event_decoding import events_above
+from sedmeta.contracts.errors import SedmetaError
+from sedmeta.contracts.events import Events, Reference, SystemOutput
+from sedmeta.metrics import all_thresholds
+from sedmeta.metrics.event_f1 import DCASE_COLLARS, EventCounts, count_events
+from sedmeta.metrics.psds import SCENARIOS, Curve, PSDSResult, Scenario
+
+PSDS_EVAL_THRESHOLDS = np.arange(0.01, 1, 0.02)  # those of the DCASE baseline
+
+
+def official_scores(
+    output: SystemOutput, reference: Reference, scorer: str
+) -> tuple[EventCounts, dict[str, PSDSResult]]:
+    """Clips and classes go in by number, and classes without reference events stay out."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            tool = importlib.import_module(scorer)
+        except ImportError as error:
+            raise SedmetaError(
+                f"--scorer {scorer} needs sedmeta's extra 'official': {error}."
+            ) from error
+        labels = np.unique(reference.events.label).tolist()
+        counts = count_events(output.events, reference.events, len(reference.classes))
+        if scorer == "sed_scores_eval":  # psds_eval has no F1 with collars
+            counts = _sed_scores_eval_counts(tool, output.events, reference, labels, counts)
+        if reference.durations is None:
+            return counts, {}
+        score = _sed_scores_eval_psds if scorer == "sed_scores_eval" else _psds_eval_psds
+        return counts, dict(zip(SCENARIOS, score(tool, output, reference, labels), strict=True))
+
+
+def _by_clip(events: Events, reference: Reference) -> dict[str, list]:
+    grouped: dict[str, list] = {str(clip): [] for clip in range(len(reference.clips))}
+    for clip, label, onset, offset, confidence in events.in_order().rows():
+        grouped[str(clip)].append((onset, offset, str(label), confidence))
+    return grouped
+
+
+def _truth(reference: Reference) -> dict[str, list]:
+    return {
+        clip: [e[:3] for e in events]
+        for clip, events in _by_clip(reference.events, reference).items()
+    }
+
+
+def _score_frame(tool: Any, values: np.ndarray, edges: np.ndarray, labels: list[int]) -> Any:
+    return tool.base_modules.scores.create_score_dataframe(values, edges, list(map(str, labels)))
+
+
+def _events_as_scores(tool: Any, events: Events, reference: Reference, labels: list[int]) -> dict:
+    """Each event's rank by confidence while it lasts, and 0 elsewhere."""
+    ranks = np.unique(events.confidence, return_inverse=True)[1] + 1.0
+    ranked = replace(events, confidence=ranks)[np.isin(events.label, labels)]
+    frames = {}
+    for clip, found in _by_clip(ranked, reference).items():
+        # The threshold 0 detects the whole of this span, which is too long to match any event.
+        edges = np.unique([0, 1e9, *(time for event in found for time in event[:2])])
+        values = np.zeros((len(edges) - 1, len(labels)))
+        for onset, offset, label, rank in found:
+            span = values[
+                edges.searchsorted(onset) : edges.searchsorted(offset), labels.index(int(label))
+            ]
+            span[:] = span.clip(rank)
+        frames[clip] = _score_frame(tool, values, edges, labels)
+    return frames
+
+
+def _sed_scores_eval_counts(
+    tool: Any, events: Events, reference: Reference, labels: list[int], counts: EventCounts
+) -> EventCounts:
+    certain = replace(events, confidence=np.ones(len(events)))
+    *_, statistics = tool.collar_based.fscore(
+        _events_as_scores(tool, certain, reference, labels),
+        _truth(reference),
+        threshold=0.5,
+        onset_collar=DCASE_COLLARS.onset,
+        offset_collar=DCASE_COLLARS.offset,
+        offset_collar_rate=DCASE_COLLARS.offset_share,
+    )
+    for label in labels:
+        own = statistics[str(label)]
+        counts.correct[label], counts.detected[label] = own["tps"], own["tps"] + own["fps"]
+    return counts
+
+
+def sed_scores_eval_inputs(
+    tool: Any, output: SystemOutput, reference: Reference, labels: list[int]
+) -> tuple:
+    """Scores, truth and durations."""
+    assert reference.durations is not None
+    if (scores := output.scores) is None:
+        points = output.operating_points
+        events = (
+            output.events if points is None else all_thresholds.from_operating_points(points).events
+        )
+        frames = _events_as_scores(tool, events, reference, labels)
+    else:
+        frames = {}
+        for clip, (start, stop) in enumerate(
+            zip(scores.starts, scores.starts + scores.lengths, strict=True)
+        ):
+            edges = np.r_[scores.onset[start:stop], scores.offset[stop - 1]]
+            frames[str(clip)] = _score_frame(tool, scores.values[start:stop, labels], edges, labels)
+    return frames, _truth(reference), dict(zip(frames, reference.durations.tolist(), strict=True))
+
+
+def sed_scores_eval_psds(tool: Any, inputs: tuple, scenario: Scenario) -> tuple:
+    crosses = scenario.alpha_ct and next(iter(inputs[0].values())).shape[1] > 3
+    return tool.intersection_based.psds(
+        *inputs,
+        dtc_threshold=scenario.dtc,
+        gtc_threshold=scenario.gtc,
+        cttc_threshold=scenario.cttc if crosses else None,
+        alpha_ct=scenario.alpha_ct if crosses else 0.0,
+        alpha_st=scenario.alpha_st,
+        max_efpr=scenario.max_efpr,
+    )
+
+
+def _sed_scores_eval_psds(
+    tool: Any, output: SystemOutput, reference: Reference, labels: list[int]
+) -> list[PSDSResult]:
+    inputs, results = sed_scores_eval_inputs(tool, output, reference, labels), []
+    for scenario in SCENARIOS.values():
+        _, _, roc, per_class = sed_scores_eval_psds(tool, inputs, scenario)
+        curves = {label: _curve(scenario, *per_class[str(label)][:2]) for label in labels}
+        results.append(PSDSResult(_curve(scenario, *roc), curves))
+    return results
+
+
+def _psds_eval_psds(
+    tool: Any, output: SystemOutput, reference: Reference, labels: list[int]
+) -> list[PSDSResult]:
+    import pandas as pd
+
+    def table(events: Events) -> Any:
+        events = events[np.isin(events.label, labels)]
+        times = {"onset": events.onset, "offset": events.offset}
+        names = [f"{label:06}" for label in events.label]  # so that they sort as numbers
+        return pd.DataFrame(
+            {"filename": events.clip, **times, "event_label": pd.Series(names, dtype=object)}
+        )
+
+    if output.scores is not None:
+        points = [
+            events_above(output.scores, [t] * len(reference.classes)) for t in PSDS_EVAL_THRESHOLDS
+        ]
+    elif output.operating_points is not None:
+        points = output.operating_points
+    else:
+        levels = np.unique(output.events.confidence)
+        levels = levels if len(levels) <= len(PSDS_EVAL_THRESHOLDS) else PSDS_EVAL_THRESHOLDS
+        points = [output.events[output.events.confidence >= level] for level in levels] or [
+            output.events
+        ]
+    metadata = pd.DataFrame(
+        {"filename": range(len(reference.clips)), "duration": reference.durations}
+    )
+    results = []
+    for scenario in SCENARIOS.values():
+        judge = tool.PSDSEval(
+            *scenario[:3], ground_truth=table(reference.events), metadata=metadata
+        )
+        for events in points:
+            judge.add_operating_point(table(events))
+        alpha_ct = scenario.alpha_ct if len(labels) > 1 else 0.0
+        roc = judge.psds(alpha_ct, scenario.alpha_st, scenario.max_efpr).plt
+        per_class = judge.psd_roc_curves(alpha_ct)[2]
+        curves = {
+            label: _curve(scenario, tpr, per_class.xp)
+            for label, tpr in zip(labels, per_class.yp, strict=True)
+        }
+        results.append(PSDSResult(_curve(scenario, roc.yp, roc.xp), curves))
+    return results
+
+
+def _curve(scenario: Scenario, tpr: np.ndarray, efpr: np.ndarray) -> Curve:
+    within = efpr < scenario.max_efpr
+    rates = np.r_[0, np.maximum(tpr[within], 0)]
+    return Curve(np.r_[0, efpr[within], scenario.max_efpr], np.r_[rates, rates[-1]])

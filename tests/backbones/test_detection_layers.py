@@ -1,0 +1,61 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from sedmeta.backbones.conformer import ConvolutionModule, RelativeAttention, sinusoids
+from sedmeta.backbones.conv_stack import ConvStack
+from sedmeta.backbones.detector import DetectionOperations
+from sedmeta.backbones.dropout import TapedDropout
+from sedmeta.contracts.tape import Tape
+from tests.reference.mean_teacher import PlainConvs
+
+
+@given(st.integers(1, 3), st.booleans(), st.booleans(), st.integers(1, 5), st.integers(1, 5))
+def test_the_fast_gru_equals_pytorchs(layers, batch_first, bidirectional, first, second):
+    gru = nn.GRU(3, 4, layers, batch_first=batch_first, bidirectional=bidirectional).double()
+    sequence = torch.randn(first, second, 3, dtype=torch.float64, requires_grad=True)
+    initial = torch.randn_like(gru(sequence)[1]).requires_grad_()
+
+    def with_gradients(outputs):
+        loss = outputs[0].sin().sum() + outputs[1].square().sum()
+        return outputs, torch.autograd.grad(loss, [sequence, initial, *gru.parameters()])
+
+    with DetectionOperations():
+        fast = gru(sequence, initial)
+    torch.testing.assert_close(with_gradients(fast), with_gradients(gru(sequence, initial)))
+
+
+@pytest.mark.parametrize("gated", [False, True])
+def test_the_convolutions_equal_stock_layers(gated):
+    stack = ConvStack((4, 6), ((2, 2), (1, 3)), gated, dropout=0).double()
+    features = torch.randn(3, 13, 21, dtype=torch.float64)
+    torch.testing.assert_close(stack(features), PlainConvs(stack)(features))
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5])
+def test_dropout_keeps_the_mean_and_replays_its_masks(rate):
+    dropout, tape, ones = TapedDropout(rate), Tape(), torch.ones(8, 12_501)
+    with tape.recording():
+        dropped = dropout(ones)
+    with tape.replaying():
+        assert torch.equal(dropout(ones), dropped)
+    assert not torch.equal(dropout(ones), dropped)
+    assert float(dropped.mean()) == pytest.approx(1, abs=0.01)
+    assert float((dropped == 0).float().mean()) == pytest.approx(rate, abs=0.01)
+
+
+def test_relative_attention_equals_its_definition():
+    layer, steps = RelativeAttention(8, 1, 0).double(), torch.randn(1, 5, 8, dtype=torch.float64)
+    nn.init.normal_(layer.distance_bias)
+    query, key, value = layer.project(layer.norm(steps[0])).chunk(3, -1)
+    positions = torch.arange(5.0, dtype=torch.float64)
+    distances = layer.distance(torch.stack([sinusoids(positions - i, 8) for i in range(5)]))
+    scores = query @ key.T + ((query + layer.distance_bias[0])[:, None] * distances).sum(-1)
+    torch.testing.assert_close(layer(steps)[0], layer.out((scores / 8**0.5).softmax(-1) @ value))
+
+
+def test_shifted_products_equal_the_depthwise_convolution():
+    layer, steps = ConvolutionModule(6, 7, 0).double(), torch.randn(2, 9, 6, dtype=torch.float64)
+    torch.testing.assert_close(layer._along_time(steps), layer.depthwise(steps.mT).mT)

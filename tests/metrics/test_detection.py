@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.ndimage import median_filter
+
+from sedmeta.algorithms.event_decoding import events_above, median_filtered
+from sedmeta.contracts.errors import SedmetaError
+from sedmeta.contracts.events import Events, FrameScores, SystemOutput
+from sedmeta.metrics import PSDS1, PSDS2, EventF1
+from sedmeta.metrics.event_f1 import count_events
+from sedmeta.metrics.scoring import score_output
+from sedmeta.metrics.tuning import tune_decoding
+from tests.generated import detection_case
+
+seeds = st.integers(0, 10**6)
+
+
+def output_of(scores, threshold=0.5):
+    return SystemOutput(events_above(scores, [threshold] * scores.values.shape[1]), scores)
+
+
+def assert_same_figures(output, reference, scorer):
+    ours, theirs = score_output(output, reference), score_output(output, reference, scorer)
+    assert ours.summary() == pytest.approx(theirs.summary(), abs=1e-9)
+    for own, other in zip(ours.per_class(), theirs.per_class(), strict=True):
+        assert own == pytest.approx(other, abs=1e-9)
+    return ours.summary()
+
+
+@given(seeds, st.sampled_from([None, 2, 10]), st.integers(1, 4))
+def test_frame_scores_equal_sed_scores_eval(seed, levels, classes):
+    scores, reference = detection_case(seed, classes=classes, levels=levels)
+    assert_same_figures(output_of(scores), reference, "sed_scores_eval")
+
+
+def test_enough_clips_to_pass_the_false_positive_limit_equal_sed_scores_eval():
+    scores, reference = detection_case(0, clips=150, classes=6)
+    assert min(assert_same_figures(output_of(scores), reference, "sed_scores_eval").values()) > 0.2
+
+
+@settings(max_examples=6)
+@given(seeds, st.sampled_from(["psds_eval", "sed_scores_eval"]))
+def test_operating_points_equal_both_scorers(seed, scorer):
+    scores, reference = detection_case(seed)
+    points = [output_of(scores, threshold).events for threshold in (0.2, 0.5, 0.7, 0.9)]
+    assert_same_figures(SystemOutput(points[1], operating_points=points), reference, scorer)
+
+
+@pytest.mark.parametrize("scorer", ["psds_eval", "sed_scores_eval"])
+def test_events_with_confidences_equal_both_scorers(scorer):
+    scores, reference = detection_case(1, levels=5)
+    assert_same_figures(SystemOutput(output_of(scores, 0.4).events), reference, scorer)
+
+
+def test_psds_evals_fifty_thresholds_are_exact_on_coarse_scores():
+    scores, reference = detection_case(2, clips=5, levels=4)
+    assert_same_figures(output_of(scores), reference, "psds_eval")
+
+
+def test_a_class_that_is_never_detected_counts_as_zero():
+    truth = Events.from_rows([(0, 0, 1, 2), (0, 1, 3, 4)])
+    assert count_events(Events.from_rows([(0, 0, 1, 2)]), truth, 3).macro_f1 == 0.5
+
+
+def test_matching_is_the_best_possible_and_not_greedy():
+    truth = Events.from_rows([(0, 0, 1.0, 1.1), (0, 0, 1.25, 1.35)])
+    found = Events.from_rows([(0, 0, 1.12, 1.2), (0, 0, 0.85, 0.95)])
+    assert count_events(found, truth, 1).macro_f1 == 1
+
+
+def test_the_torchmetrics_classes_take_batches():
+    scores, reference = detection_case(3)
+    values = torch.from_numpy(scores.values).view(12, 40, 3)
+    rows = reference.events.rows()
+    events = [
+        [(on, off, label) for c, label, on, off, _ in rows if c == clip] for clip in range(12)
+    ]
+    metrics = {"event_f1": EventF1(3, 0.064), "psds1": PSDS1(0.064), "psds2": PSDS2(0.064)}
+    for part in (slice(5), slice(5, 12)):
+        metrics["event_f1"].update(values[part], events[part])
+        for name in ("psds1", "psds2"):
+            metrics[name].update(values[part], events[part], reference.durations[part])
+    expected = score_output(output_of(scores), reference)
+    assert {name: float(metric.compute()) for name, metric in metrics.items()} == expected.summary()
+    assert metrics["event_f1"].per_class().tolist() == expected.counts.f1.tolist()
+    assert metrics["psds2"].curves().per_class[1].area == expected.psds["psds2"].per_class[1].area
+
+    values[4, 7, 1] = torch.nan
+    with pytest.raises(SedmetaError, match=r"clip 4 .* NaN"):
+        metrics["psds1"].update(values, events)
+
+
+@given(seeds, st.lists(st.integers(1, 12), min_size=1, max_size=5))
+def test_the_median_filter_stays_within_each_clip(seed, lengths):
+    clips = [np.random.default_rng(seed).random((length, 2)) for length in lengths]
+    scores = FrameScores(np.concatenate(clips), None, None, np.array(lengths))
+    for label, window in enumerate([3, 9]):
+        margin = window // 2
+        padded = (np.pad(clip[:, label], margin, "symmetric") for clip in clips)
+        expected = np.concatenate([median_filter(line, window)[margin:-margin] for line in padded])
+        np.testing.assert_array_equal(median_filtered(scores, [3, 9]).values[:, label], expected)
+
+
+def test_tuning_finds_the_best_of_its_grid():
+    scores, reference = detection_case(4, clips=30)
+    grid = [(window, threshold) for window in (1, 3, 9) for threshold in (0.5, 0.3, 0.95)]
+
+    def f1(choices):
+        windows, thresholds = zip(*choices, strict=True)
+        return count_events(
+            events_above(median_filtered(scores, windows), thresholds), reference.events, 3
+        ).f1
+
+    tuned = tune_decoding(scores, reference.events, (1, 3, 9), (0.5, 0.3, 0.95))
+    np.testing.assert_array_equal(f1(tuned), np.max([f1([choice] * 3) for choice in grid], axis=0))
