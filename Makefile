@@ -8,7 +8,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[dev,official]"
+	$(BIN)/pip install --editable ".[dev,official,huggingface]"
 	touch $@
 
 demo: install

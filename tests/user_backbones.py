@@ -85,3 +85,24 @@ class PaperSized(nn.Module):
     def forward(self, features):
         steps = self.convs(features[:, None]).amax(2).transpose(1, 2)
         return steps + self.rnn(steps)[0]
+
+
+class _SloppySquare(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, values):
+        ctx.slope = 2 * values.detach()
+        return values.square()
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient * ctx.slope
+
+
+class WrongCurvature(Convolutional):
+    def forward(self, features):
+        return _SloppySquare.apply(super().forward(features))
+
+
+class Detached(Convolutional):
+    def forward(self, features):
+        return super().forward(features).detach()

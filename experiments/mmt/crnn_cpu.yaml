@@ -10,8 +10,9 @@ model:
   frontend:
     hop: 512
     mels: 64
-  learning_rate: 0.002
-  rate_cuts: [0.8]
+  optimizer: adam
+  learning_rate: 0.003
+  rate_cuts: [2400]
 data:
   strong_batch: 6
   weak_batch: 4

@@ -9,6 +9,7 @@ model:
     window: 1024
     mels: 32
   learning_rate: 0.01
+  rate_cuts: [240]
   dropout: 0.1
 data:
   seconds: 3.0

@@ -3,13 +3,23 @@
 from sedmeta.backbones.conformer import Conformer
 from sedmeta.backbones.crnn import CRNN
 from sedmeta.backbones.few_shot_crnn import FewShotCRNN
+from sedmeta.backbones.hugging_face import (
+    EmbeddingAdapter,
+    HuggingFaceEmbeddings,
+    HuggingFaceEncoder,
+    HuggingFaceFeatures,
+)
 from sedmeta.backbones.pooling import FirstStep, LastStep, MeanMaxPooling, MeanPooling
 
 __all__ = [
     "CRNN",
     "Conformer",
+    "EmbeddingAdapter",
     "FewShotCRNN",
     "FirstStep",
+    "HuggingFaceEmbeddings",
+    "HuggingFaceEncoder",
+    "HuggingFaceFeatures",
     "LastStep",
     "MeanMaxPooling",
     "MeanPooling",

@@ -1,12 +1,15 @@
 """Weights & Biases, in such a way that losing it never loses the run."""
 
 import logging
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from lightning.pytorch.loggers import Logger
+
+from sedmeta.contracts.errors import Preempted
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +42,7 @@ class WandbReporter(Logger):
         super().__init__()
         self.settings = settings
         self.run: Any = None
+        self.warned = False
 
     def start(self, folder: Path, run_id: str, config: Mapping[str, Any]) -> None:
         import wandb  # takes a second, so only runs that use it import it
@@ -53,11 +57,11 @@ class WandbReporter(Logger):
                 tags=self.settings.tags or None,
                 name=folder.resolve().name,
                 id=run_id,
-                resume="allow",
-                dir=folder,
+                resume=None if offline or os.environ.get("WANDB_MODE") == "offline" else "allow",
+                dir=folder.resolve(),
                 mode="offline" if offline else None,
                 reinit="create_new",
-                settings=wandb.Settings(console="off", init_timeout=30),
+                settings=wandb.Settings(console="off", init_timeout=30, finish_timeout=120),
             )
             self.run.config.update(dict(config), allow_val_change=True)
             # W&B's own step may never go back, but a resumed run's does.
@@ -74,22 +78,30 @@ class WandbReporter(Logger):
         if self.run is not None:
             self._attempt(lambda: self.run.log({**metrics, "step": step}))
 
+    def log_media(self, make: Callable[[], Mapping[str, Any]], step: int) -> None:
+        if self.run is not None:
+            self._attempt(lambda: self.log_metrics(make(), step))
+
     def upload(self, checkpoint: Path) -> None:
         if self.run is not None and self.settings.artifacts:
             self._attempt(
                 lambda: self.run.log_artifact(checkpoint, f"model-{self.run.id}", "model")
             )
 
-    def finish(self, succeeded: bool) -> None:
+    def finish(self, failure: type[BaseException] | None = None, *_: object) -> None:
+        """Takes the arguments of a context manager's `__exit__`."""
+        if self.run is not None and failure is Preempted:
+            self._attempt(self.run.mark_preempting)
         if self.run is not None:
-            self._attempt(lambda: self.run.finish(exit_code=int(not succeeded)))
+            self._attempt(lambda: self.run.finish(exit_code=int(failure is not None)))
             self.run = None
 
     def _attempt(self, call: Callable[[], object]) -> bool:
         try:
             call()
         except Exception as error:
-            log.warning(f"W&B failed, and the run goes on without it: {error}")
-            self.run = None
+            if not self.warned:
+                log.warning(f"W&B failed, and the run goes on: {error}")
+            self.warned = True
             return False
         return True

@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import sys
+import time
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 from sedmeta import __version__
 from sedmeta.cli import corpus_commands, run_commands
 from sedmeta.cli.command import is_first_rank
-from sedmeta.contracts.errors import SedmetaError, suggestion
+from sedmeta.contracts.errors import Preempted, SedmetaError, suggestion
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -27,6 +28,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parsed, rest = make_parser().parse_known_args(arguments)
+    parent = os.getppid()
     _report_on_stderr()
     sys.path.append(str(Path.cwd()))  # for the user's own backbones; last, so it shadows nothing
     try:
@@ -35,11 +37,31 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise SedmetaError(f"There is no option {rest[0]}.{suggestion(rest[0], known)}")
         parsed.options = rest
         return parsed.handler(parsed) or 0
-    except SedmetaError as error:
+    except Preempted as stop:
+        logging.getLogger("sedmeta").info(stop)
+        # Lightning kills the first process as soon as one that it started fails.
+        return 0 if _started_by_first_rank() else 128 + stop.signal
+    except Exception as error:
+        if _started_by_first_rank() and _first_rank_ends_too(parent):
+            return 1
+        if not isinstance(error, SedmetaError):
+            raise
         print(f"sedmeta: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _started_by_first_rank() -> bool:
+    return os.environ.get("LOCAL_RANK", "0") != "0"
+
+
+def _first_rank_ends_too(parent: int) -> bool:
+    """If so, it has given the reason, and the other ranks need not repeat it."""
+    deadline = time.monotonic() + 10
+    while os.getppid() == parent and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return os.getppid() != parent
 
 
 def _report_on_stderr() -> None:
@@ -51,6 +73,7 @@ def _report_on_stderr() -> None:
         "pytorch.utilities.rank_zero",
         "fabric.utilities.rank_zero",
         "fabric.utilities.seed",
+        "fabric.utilities.distributed",
     ):
         logging.getLogger(f"lightning.{name}").setLevel(logging.WARNING)
     os.environ.setdefault("POSSIBLE_USER_WARNINGS", "off")

@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from sedmeta.cli.command import Commands, add_allow, add_command, add_scorer, print_json
+from sedmeta.contracts.errors import require
 
 
 def demo(arguments: Namespace) -> None:
@@ -30,10 +31,22 @@ def fit(arguments: Namespace) -> None:
     from sedmeta.callbacks.wandb_logger import Wandb
     from sedmeta.runs.training import fit
 
-    wandb = None if arguments.wandb is None else Wandb(arguments.wandb)
-    print_json(
-        fit(arguments.preset, arguments.out, arguments.options, data=arguments.data, wandb=wandb)
+    settings = {
+        name: getattr(arguments, f"wandb.{name}")
+        for name in ("group", "tags", "offline", "artifacts")
+    }
+    require(
+        arguments.wandb or not any(settings.values()), "The --wandb.* options need --wandb PROJECT."
     )
+    results = fit(
+        arguments.preset,
+        arguments.out,
+        arguments.options,
+        data=arguments.data,
+        wandb=Wandb(arguments.wandb, **settings) if arguments.wandb else None,
+        checkpoint_minutes=arguments.checkpoint_minutes,
+    )
+    print_json(results)
 
 
 def test(arguments: Namespace) -> None:
@@ -73,6 +86,17 @@ def add_commands(commands: Commands) -> None:
         "--data", metavar="NAME", help="a data preset, in place of the preset's own"
     )
     parser.add_argument("--wandb", metavar="PROJECT", help="log to this Weights & Biases project")
+    parser.add_argument("--wandb.group", metavar="NAME")
+    parser.add_argument("--wandb.tags", nargs="+", default=(), metavar="TAG")
+    parser.add_argument("--wandb.offline", action="store_true", help="log to RUN/wandb only")
+    parser.add_argument("--wandb.artifacts", action="store_true", help="upload the best checkpoint")
+    parser.add_argument(
+        "--checkpoint_minutes",
+        type=float,
+        default=10,
+        metavar="N",
+        help="the longest time between checkpoints (default 10)",
+    )
 
     parser = add_command(
         commands,

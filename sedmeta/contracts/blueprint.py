@@ -3,16 +3,20 @@
 import functools
 import importlib
 import inspect
+import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
+import torch
 from torch import nn
 
 from sedmeta.contracts.errors import SedmetaError, require
 
 Blueprint = dict[str, Any]
 TRUSTED_MODULES = ("sedmeta", "torch.nn")
+_CHANGING = re.compile("_|training$|track_running_stats$")
 
 Built = TypeVar("Built")
 Constructor = TypeVar("Constructor", bound=Callable[..., None])
@@ -26,7 +30,12 @@ def _remember(instance: object, constructor: Callable, *args: Any, **kwargs: Any
         kind = bound.signature.parameters[name].kind
         if kind is inspect.Parameter.VAR_KEYWORD:
             arguments.update(value)
-        elif kind is not inspect.Parameter.VAR_POSITIONAL:
+        elif kind is inspect.Parameter.VAR_POSITIONAL:
+            require(
+                not value,
+                f"A checkpoint holds only named arguments. Wrap {type(instance).__name__} in a class of your own.",
+            )
+        else:
             arguments[name] = value
     vars(instance)["_sedmeta_arguments"] = arguments
 
@@ -54,19 +63,52 @@ def describe(instance: object) -> Blueprint:
     cls = type(instance)
     arguments = vars(instance).get("_sedmeta_arguments")
     if arguments is None:
-        require(
-            cls.__init__ is nn.Module.__init__ or not inspect.signature(cls).parameters,
-            f"A checkpoint must record the arguments of {cls.__name__}. "
-            f"Create it as sedmeta.build({cls.__name__}, ...).",
-        )
+        arguments = _inferred_arguments(instance)
     return {
         "class_path": f"{cls.__module__}.{cls.__qualname__}",
-        "init_args": _to_plain(arguments or {}),
+        "init_args": _to_plain(arguments),
     }
+
+
+def _inferred_arguments(module: Any) -> dict[str, Any]:
+    """Attributes named like the constructor's arguments, or else defaults, if they give a twin."""
+    cls = type(module)
+    names = inspect.signature(cls.__init__).parameters
+    arguments = {name: value for name, value in vars(module).items() if name in names}
+    try:
+        with torch.random.fork_rng([]):
+            twin = cls(**arguments)
+    except TypeError:
+        twin = None
+    require(
+        twin is not None and _settings(twin) == _settings(module),
+        f"A checkpoint must record the arguments of {cls.__name__}. "
+        f"Create it as sedmeta.build({cls.__name__}, ...).",
+    )
+    _remember(module, cls.__init__, **arguments)
+    return vars(module)["_sedmeta_arguments"]
+
+
+def _settings(module: nn.Module) -> list:
+    """Each layer's class and plain attributes, but for those that training changes."""
+    plain = int | float | str | tuple | list | None
+    return [
+        (
+            type(layer),
+            {
+                k: repr(v)
+                for k, v in vars(layer).items()
+                if isinstance(v, plain) and not _CHANGING.match(k)
+            },
+        )
+        for layer in module.modules()
+    ] + [parameter.shape for parameter in module.parameters()]
 
 
 def _to_plain(value: Any) -> Any:
     match value:
+        case np.generic():
+            return value.item()
         case None | bool() | int() | float() | str():
             return value
         case nn.Module():

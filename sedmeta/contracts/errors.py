@@ -1,6 +1,7 @@
-"""The one exception for mistakes that a user can mend, and helpers that word it."""
+"""The exceptions that end a command without a traceback, and helpers that word them."""
 
 import difflib
+import signal
 from collections.abc import Iterable, Sequence
 
 
@@ -43,3 +44,11 @@ def some_of(names: Iterable[object], shown: int = 5) -> str:
 def suggestion(typed: str, known: Iterable[str]) -> str:
     closest = difflib.get_close_matches(typed, list(known), n=1)
     return f" Did you mean {closest[0]}?" if closest else ""
+
+
+class Preempted(Exception):
+    """The run was saved and stopped, at the request of `signal`."""
+
+    def __init__(self, number: int) -> None:
+        self.signal = signal.Signals(number)
+        super().__init__(f"Stopped by {self.signal.name}. The same command continues the run.")

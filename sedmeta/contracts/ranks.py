@@ -41,3 +41,11 @@ def gather_rows(rows: Tensor, total: int) -> Tensor:
     gathered[own_share(total)] = rows
     dist.all_reduce(gathered)
     return gathered
+
+
+def largest_over_ranks(values: list[int], device: torch.device) -> list[int]:
+    if world_size() == 1:
+        return values
+    largest = torch.tensor(values, dtype=torch.int64, device=device)
+    dist.all_reduce(largest, dist.ReduceOp.MAX)
+    return largest.tolist()

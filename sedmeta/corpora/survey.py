@@ -20,15 +20,13 @@ from sedmeta.corpora.layouts import read_clip_corpus, recognise
 class Survey:
     """`problems` stop a run; `notes` do not."""
 
-    layout: str
     counts: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        facts = {"layout": self.layout, **self.counts}
-        width = max(map(len, facts))
-        lines = [f"{name:{width}}  {value}" for name, value in facts.items()]
+        width = max(map(len, self.counts))
+        lines = [f"{name:{width}}  {value}" for name, value in self.counts.items()]
         lines += [f"note: {note}" for note in self.notes]
         lines += [f"problem: {problem}" for problem in self.problems]
         return "\n".join([*lines, "Not usable as it is." if self.problems else "Usable."])
@@ -72,7 +70,7 @@ def survey_corpus(root: str | Path, ways: int = 5, shots: int = 1, queries: int 
 
 
 def _survey_recordings(root: Path, layout: str) -> Survey:
-    survey, sources = Survey(layout), find_sources(root, layout, {})
+    survey, sources = Survey({"layout": layout}), find_sources(root, layout, {})
     try:
         corpus = read_for_training(sources, survey.notes.append)
     except SedmetaError as error:
@@ -106,7 +104,7 @@ def _survey_clips(root: Path, ways: int, shots: int, queries: int) -> Survey:
     corpus = read_clip_corpus(root, layout)
     by_class = corpus.by_class()
     sizes = [len(clips) for clips in by_class.values()]
-    survey = Survey(layout, notes=list(corpus.notes))
+    survey = Survey({"layout": layout}, notes=list(corpus.notes))
     survey.counts["clips"] = str(len(corpus.clips))
     survey.counts["classes"] = f"{len(sizes)}, of {min(sizes)} to {max(sizes)} clips"
     survey.problems += [

@@ -51,7 +51,8 @@ class StepwiseDataModule(LightningDataModule):
     def load_features(
         self, excerpts: Sequence[Excerpt], seconds: float, speed: float = 1.0
     ) -> Features:
-        return FeatureStore(self.model.frontend, seconds, speed, self.cache).load(excerpts)
+        device = self.trainer.strategy.root_device if self.trainer else "cpu"
+        return FeatureStore(self.model.frontend, seconds, speed, self.cache, device).load(excerpts)
 
     def training_batch(self, step: int) -> Any:
         raise NotImplementedError

@@ -166,6 +166,9 @@ class DetectionDataModule(StepwiseDataModule):
         starts = np.array([window.excerpt.start for window in self.windows[part]])
         return Timeline(self.corpus.reference(part), np.cumsum(starts == 0) - 1, starts)
 
+    def recording_paths(self, part: str) -> list[Path]:
+        return [recording.path for recording in self.corpus.parts[part]]
+
     def training_batch(self, step: int) -> MixedClips:
         model = self.model
         grid = len(self.corpus.classes), model.steps, model.step_seconds

@@ -47,16 +47,26 @@ def clip_features(
     if speed != 1:
         samples = change_speed(samples, speed)[:length]
     with torch.no_grad():
-        return frontend.of_clip(torch.from_numpy(samples), length).half()
+        device = next(frontend.parameters(), next(frontend.buffers(), torch.empty(0))).device
+        return frontend.of_clip(torch.from_numpy(samples).to(device), length).half().cpu()
 
 
 class FeatureStore:
     def __init__(
-        self, frontend: FrontEnd, seconds: float, speed: float = 1.0, cache: Path | None = None
+        self,
+        frontend: FrontEnd,
+        seconds: float,
+        speed: float = 1.0,
+        cache: Path | None = None,
+        device: torch.device | str = "cpu",
     ) -> None:
+        self.device = device if list(frontend.parameters()) else "cpu"  # only networks gain
         self.frontend, self.seconds, self.speed = frontend, seconds, speed
         settings = json.dumps([_RECIPE, describe(frontend), float(seconds), speed], sort_keys=True)
-        name = hashlib.sha256(settings.encode()).hexdigest()[:16]
+        digest = hashlib.sha256(settings.encode())
+        for weights in frontend.parameters():  # a pretrained model may change under its name
+            digest.update(weights.detach().float().cpu().contiguous().numpy().data)
+        name = digest.hexdigest()[:16]
         self.folder = (cache or default_cache()) / "features" / name
 
     def load(self, excerpts: Sequence[Excerpt]) -> Features:
@@ -100,7 +110,7 @@ class FeatureStore:
     def _compute(
         self, missing: dict[bytes, Excerpt], problems: list[str]
     ) -> Iterator[tuple[bytes, np.ndarray]]:
-        frontend = copy.deepcopy(self.frontend).to("cpu", torch.float32).eval()
+        frontend = copy.deepcopy(self.frontend).to(self.device, torch.float32).eval()
         threads = torch.get_num_threads()
         results = map_files(
             lambda excerpt: clip_features(frontend, excerpt, self.seconds, self.speed),

@@ -65,12 +65,14 @@ class Method(LightningModule):
             f"The precision {self.trainer.precision} is not supported. Use bf16-mixed, 32 or 64.",
         )
         reuse_freed_memory()
+        self.blueprint = describe(self)  # a fault in it should not wait for the first checkpoint
         if self.summary is None:
             data = cast(DataSource, self.trainer.datamodule)  # type: ignore[attr-defined]
             require(data is not None, "Pass a data module: the model sizes itself from it.")
             self.frontend.calibrate(data.training_sample())
-            self.size_to(data.summary())
-        self.blueprint = describe(self)  # a fault in it should not wait for the first checkpoint
+            with torch.random.fork_rng([]):  # DDP has reseeded by now, and one process has not
+                torch.default_generator.manual_seed(int(generator("head", run_seed()).integers(2**63)))
+                self.size_to(data.summary())
         # Lightning would do this only after restoring a checkpoint, which rounds float64 weights.
         self.trainer.precision_plugin.convert_module(self)
 

@@ -46,7 +46,7 @@ class MetaMeanTeacher(DetectionMethod):
         ema_decay: The most of itself that the teacher keeps at a step.
         optimizer: Its kind.
         learning_rate: Before the ramp and the cuts.
-        rate_cuts: The shares of the run at which the learning rate is cut.
+        rate_cuts: The steps at which the learning rate is cut.
         rate_cut_factor: What each cut multiplies it by.
         gradient_clip: The largest norm of the gradient.
         dropout: Before the head.
@@ -75,7 +75,7 @@ class MetaMeanTeacher(DetectionMethod):
         ema_decay: float = 0.999,
         optimizer: Literal["adam", "radam"] = "radam",
         learning_rate: float = 1e-3,
-        rate_cuts: Sequence[float] = (),
+        rate_cuts: Sequence[int] = (),
         rate_cut_factor: float = 0.1,
         gradient_clip: float | None = None,
         dropout: float = 0.5,
@@ -139,7 +139,7 @@ class MetaMeanTeacher(DetectionMethod):
         return math.exp(-5 * (1 - step / length) ** 2) if step < length else 1.0
 
     def learning_rate_at(self, step: int) -> float:
-        cuts = sum(step >= round(share * self.total_steps) for share in self.rate_cuts)
+        cuts = sum(step >= cut for cut in self.rate_cuts)
         warmth = self.ramp_at(step + 1) if self.ramp_learning_rate else 1
         return self.learning_rate * self.rate_cut_factor**cuts * warmth
 

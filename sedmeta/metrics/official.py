@@ -30,8 +30,8 @@ def official_scores(
             ) from error
         labels = np.unique(reference.events.label).tolist()
         counts = count_events(output.events, reference.events, len(reference.classes))
-        if scorer == "sed_scores_eval":  # psds_eval has no F1 with collars
-            counts = _sed_scores_eval_counts(tool, output.events, reference, labels, counts)
+        recount = _sed_scores_eval_counts if scorer == "sed_scores_eval" else _sed_eval_counts
+        counts = recount(tool, output.events, reference, labels, counts)
         if reference.durations is None:
             return counts, {}
         score = _sed_scores_eval_psds if scorer == "sed_scores_eval" else _psds_eval_psds
@@ -89,6 +89,28 @@ def _sed_scores_eval_counts(
     for label in labels:
         own = statistics[str(label)]
         counts.correct[label], counts.detected[label] = own["tps"], own["tps"] + own["fps"]
+    return counts
+
+
+def _sed_eval_counts(
+    _: Any, events: Events, reference: Reference, labels: list[int], counts: EventCounts
+) -> EventCounts:
+    """psds_eval has no F1 with collars; the DCASE baseline pairs it with sed_eval."""
+    judge = importlib.import_module("sed_eval").sound_event.EventBasedMetrics(
+        list(map(str, range(len(reference.classes)))),
+        t_collar=DCASE_COLLARS.onset,
+        percentage_of_length=DCASE_COLLARS.offset_share,
+    )
+    keys = "onset", "offset", "event_label"
+    for both in zip(
+        _by_clip(reference.events, reference).values(),
+        _by_clip(events, reference).values(),
+        strict=True,
+    ):
+        judge.evaluate(*([dict(zip(keys, event, strict=False)) for event in own] for own in both))
+    for label in labels:
+        own = judge.class_wise[str(label)]
+        counts.correct[label], counts.detected[label] = own["Ntp"], own["Nsys"]
     return counts
 
 

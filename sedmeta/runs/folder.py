@@ -66,7 +66,14 @@ class RunFolder:
         }
 
     def is_finished(self, config: Config) -> bool:
-        return self.results.exists() and not set(LENGTH_OPTIONS) & set(self.changes(config))
+        if not self.results.exists() or set(LENGTH_OPTIONS) & set(changes := self.changes(config)):
+            return False
+        # Nothing will read the data, so nothing can vouch that it is the same.
+        require(
+            "data.root" not in changes,
+            f"{self.path} is a finished run with another data.root. Choose another --out.",
+        )
+        return True
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """From a preset and command-line options to a model, a data module and a Trainer's settings."""
 
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -24,7 +25,6 @@ Options = Sequence[str] | Mapping[str, Any]
 """As typed, `["--data.ways", "3"]`, or by name, `{"data.ways": 3}`."""
 
 _TRAINER_DEFAULTS = {
-    "devices": 1,
     "num_sanity_val_steps": 0,
     "enable_model_summary": False,
     "log_every_n_steps": 10,
@@ -54,7 +54,7 @@ class Setup(LightningCLI):
             LightningDataModule,
             subclass_mode_model=not trained,
             subclass_mode_data=True,
-            trainer_defaults=_TRAINER_DEFAULTS,
+            trainer_defaults=_TRAINER_DEFAULTS | _launched_devices(),
             seed_everything_default=0,
             save_config_callback=None,
             auto_configure_optimizers=False,
@@ -78,6 +78,8 @@ class Setup(LightningCLI):
         except ArgumentError as error:
             raise SedmetaError(self._reword(parser, str(error))) from error
         self.config.pop("config")
+        if root := self.config.get("data.init_args.root"):  # so config.yaml serves from anywhere
+            self.config["data.init_args.root"] = Path(root).expanduser().resolve()
 
     def instantiate_classes(self) -> None:
         """All but the Trainer, which needs the run's own parts: see `make_trainer`."""
@@ -135,6 +137,14 @@ class Setup(LightningCLI):
             return Trainer(**settings)
         except (MisconfigurationException, ValueError) as error:
             raise SedmetaError(str(error)) from error
+
+
+def _launched_devices() -> dict[str, int]:
+    """One device, unless torchrun has started a process for each of several."""
+    devices = int(os.environ.get("LOCAL_WORLD_SIZE", 0))
+    if not devices:
+        return {"devices": 1}
+    return {"devices": devices, "num_nodes": int(os.environ["WORLD_SIZE"]) // devices}
 
 
 def _essence(message: str) -> str:

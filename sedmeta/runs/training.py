@@ -1,6 +1,7 @@
 """`sedmeta fit`: train, resuming if need be, and test the best checkpoint."""
 
 import logging
+import os
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,6 +12,7 @@ from lightning.pytorch.callbacks import LambdaCallback
 
 from sedmeta.callbacks.checkpoints import AtomicCheckpointIO, RunCheckpoints
 from sedmeta.callbacks.wandb_logger import Wandb, WandbReporter
+from sedmeta.callbacks.wandb_media import WandbMedia
 from sedmeta.contracts.errors import require
 from sedmeta.runs.checkpoint import read_checkpoint
 from sedmeta.runs.folder import RunFolder, read_json, write_json
@@ -28,6 +30,7 @@ def fit(
     *,
     data: str | Path | None = None,
     wandb: Wandb | str | None = None,
+    checkpoint_minutes: float = 10,
 ) -> dict[str, float]:
     """Train into the folder `out` and return the test metrics. The same call again resumes.
 
@@ -37,6 +40,7 @@ def fit(
         options: Overrides, such as `{"data.root": "ESC-50", "trainer.max_steps": 20}`.
         data: A data preset, in place of the preset's own.
         wandb: A Weights & Biases project, or settings in full.
+        checkpoint_minutes: The longest time between checkpoints.
     """
     config = load_preset(preset)
     if data is not None:
@@ -55,7 +59,9 @@ def fit(
         trainer.strategy.barrier()
         if not trainer.is_global_zero:
             return
-        run_id = run.read_record().get("id") or uuid.uuid4().hex[:12]
+        run_id = (
+            run.read_record().get("id") or os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12]
+        )
         facts = {"id": run_id, "preset": str(preset), "data_fingerprint": model.summary.fingerprint}
         hardware = {"device": str(model.device), "ranks": trainer.world_size}
         run.begin(setup.resolved, facts, {"step": step, **hardware, "precision": trainer.precision})
@@ -67,7 +73,11 @@ def fit(
 
     trainer = setup.make_trainer(
         loggers=[HistoryLogger(run.history, step), *reporters],
-        callbacks=[LambdaCallback(on_fit_start=begin), RunCheckpoints(run.checkpoints)],
+        callbacks=[
+            LambdaCallback(on_fit_start=begin),
+            RunCheckpoints(run.checkpoints, checkpoint_minutes),
+            *map(WandbMedia, reporters),
+        ],
         plugins=[AtomicCheckpointIO()],
     )
     require(
@@ -80,7 +90,7 @@ def fit(
             stack.enter_context(run.locked())
             run.require_continuable(setup.resolved)  # another job may have come in between
         for reporter in reporters:
-            stack.callback(lambda r=reporter: r.finish(succeeded=run.results.exists()))  # type: ignore[misc]
+            stack.push(reporter.finish)
         resume = run.last if step else None
         trainer.fit(setup.model, datamodule=setup.datamodule, ckpt_path=resume, weights_only=True)
         setup.model.load_state_dict(read_checkpoint(run.best)["state_dict"])

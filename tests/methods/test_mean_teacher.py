@@ -141,7 +141,7 @@ def test_the_teacher_starts_as_the_mean_of_the_students_so_far(recordings):
 
 
 def test_the_ramp_and_the_cuts():
-    model = sized(BACKBONES["crnn"](), ramp=0.25, ramp_learning_rate=True, rate_cuts=[0.5, 0.75])
+    model = sized(BACKBONES["crnn"](), ramp=0.25, ramp_learning_rate=True, rate_cuts=[200, 300])
     model.total_steps = 400
     assert [model.ramp_at(step) for step in (0, 50, 100)] == pytest.approx(
         [0.006738, 0.286505, 1], rel=1e-4

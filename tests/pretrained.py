@@ -1,0 +1,56 @@
+"""Small, randomly initialised models of each Hugging Face family, saved to a folder."""
+
+FAMILIES = ("ast", "clap", "whisper", "wav2vec2")
+
+
+def save_small_model(family, folder):
+    import transformers as hf
+
+    layer = {
+        "hidden_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "intermediate_size": 16,
+    }
+    if family == "ast":
+        sizes = {"num_mel_bins": 36, "max_length": 128}
+        model, extractor = (
+            hf.ASTModel(hf.ASTConfig(**layer, **sizes)),
+            hf.ASTFeatureExtractor(**sizes),
+        )
+    elif family == "clap":
+        audio = {
+            "depths": [1, 1],
+            "num_attention_heads": [1, 2],
+            "patch_embeds_hidden_size": 8,
+            "hidden_size": 16,
+        }
+        audio |= {"spec_size": 64, "num_mel_bins": 16, "window_size": 4}
+        model = hf.ClapModel(
+            hf.ClapConfig(text_config=layer | {"vocab_size": 9}, audio_config=audio)
+        )
+        extractor = hf.ClapFeatureExtractor(
+            feature_size=16, max_length_s=2, truncation="rand_trunc"
+        )
+    elif family == "whisper":
+        sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 16}
+        sizes = {
+            f"{side}_{name}": size
+            for side in ("encoder", "decoder")
+            for name, size in sizes.items()
+        }
+        model = hf.WhisperModel(hf.WhisperConfig(d_model=16, max_source_positions=100, **sizes))
+        extractor = hf.WhisperFeatureExtractor(chunk_length=2)
+    else:
+        convs = {
+            "conv_dim": [8] * 7,
+            "num_conv_pos_embeddings": 4,
+            "num_conv_pos_embedding_groups": 2,
+        }
+        model, extractor = (
+            hf.Wav2Vec2Model(hf.Wav2Vec2Config(**layer, **convs)),
+            hf.Wav2Vec2FeatureExtractor(),
+        )
+    model.save_pretrained(folder)
+    extractor.save_pretrained(folder)
+    return folder

@@ -1,0 +1,61 @@
+"""Real `sedmeta` processes, meeting on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import torch
+
+from tests import quick
+
+EXACT = ["--trainer.precision=64", "--trainer.accelerator=cpu", "--model.dropout=0"]
+METHODS = {
+    "maml_gb": ("class_folders", ["maml_gb/demo", *quick.SMALL_MAML, "--data.tasks=5"]),
+    "mmt": (
+        "recordings",
+        ["mmt/demo", *quick.DETECTION, "--model.inner_rate=0.1", "--data.time_shift=0.2"],
+    ),
+}
+
+
+def command_for(method, request):
+    corpus, options = METHODS[method]
+    return ["fit", *options, "--data.root", request.getfixturevalue(corpus)]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def start(*arguments, launcher=("-m", "sedmeta"), **environment):
+    loopback = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
+    return subprocess.Popen(
+        [sys.executable, *map(str, (*launcher, *arguments))],
+        env=os.environ | loopback | {name: str(value) for name, value in environment.items()},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process):
+    """The exit status, stdout and stderr."""
+    try:
+        out, err = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    return process.returncode, out, err
+
+
+def results_of(process):
+    status, out, err = finish(process)
+    assert status == 0, err
+    return json.loads(out)
+
+
+def weights(run, name="last"):
+    return torch.load(run / "checkpoints" / f"{name}.ckpt", weights_only=True)["state_dict"]
