@@ -5,3 +5,4 @@ data:
     seconds: null
     validation_classes: null
     test_classes: null
+    drop_small_classes: false

@@ -14,11 +14,14 @@ _HOMES = {
     "build": "contracts.blueprint",
     "check_backbone": "runs.backbone_check",
     "demo": "runs.demo",
+    "download": "corpora.download",
     "evaluate": "runs.evaluation",
     "fit": "runs.training",
     "load_model": "runs.checkpoint",
+    "report": "runs.reporting",
     "score_detections": "runs.scoring",
     "survey_corpus": "corpora.survey",
+    "sweep": "runs.sweeps",
 }
 __all__ = list(_HOMES)
 

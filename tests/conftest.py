@@ -72,6 +72,20 @@ def recordings(tmp_path_factory):
     return generated.recordings(tmp_path_factory.mktemp("recordings"))
 
 
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory, class_folders, desed, recordings):
+    """The generated corpus in a layout. This ESC-50 is large enough for 9 ways and 7 shots."""
+    made = {"folders": class_folders, "desed": desed, "recordings": recordings}
+
+    def corpus(layout):
+        if layout not in made:
+            options = {"clips_per_class": 8, "training_classes": 9} if layout == "esc50" else {}
+            made[layout] = getattr(generated, layout)(tmp_path_factory.mktemp(layout), **options)
+        return made[layout]
+
+    return corpus
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

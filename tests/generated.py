@@ -1,11 +1,16 @@
 """Small corpora in the real layouts."""
 
+import itertools
+import json
+from pathlib import Path
+
 import numpy as np
 import scipy.special
 import soundfile
 
 from sedmeta.audio.toy_sounds import CLASSES, RATE, toy_scene, toy_sound, write_class_folders
 from sedmeta.contracts.events import Events, FrameScores, Reference
+from sedmeta.corpora import nsynth as nsynth_layout
 from sedmeta.corpora.detection_layouts import PARTS
 from sedmeta.corpora.esc50 import TEST_CLASSES, VALIDATION_CLASSES
 from sedmeta.runs.demo import write_recordings
@@ -109,3 +114,50 @@ def detection_case(seed, clips=12, frames=40, classes=3, levels=None, frame_seco
         [f"{n}.wav" for n in range(clips)], [f"c{n}" for n in range(classes)], truth, durations
     )
     return FrameScores.uniform(values, frame_seconds), reference
+
+
+def nsynth(root):
+    split = json.loads(Path(nsynth_layout.__file__).with_name("nsynth_split.json").read_text())
+    instruments = [
+        *split["validation"][:3],
+        *split["test"][:5],
+        *(f"synth_lead_synthetic_9{n}" for n in range(5)),
+    ]
+    for part, pitches in {"train": (60, 61), "valid": (62,), "test": (63,)}.items():
+        examples = {}
+        for kind, instrument in enumerate(instruments):
+            for pitch in pitches:
+                name = f"{instrument}-{pitch:03}-100"
+                write_sound(root / f"nsynth-{part}/audio/{name}.wav", kind, seed=pitch)
+                examples[name] = {"instrument_str": instrument, "pitch": pitch, "qualities": [0]}
+        (root / f"nsynth-{part}/examples.json").write_text(json.dumps(examples))
+    return root
+
+
+def urbansound8k(root):
+    rows = ["slice_file_name,fsID,start,end,salience,fold,classID,class"]
+    for kind, index in itertools.product(range(6), range(3)):
+        name, fold = f"{kind}{index // 2}-{kind}-0-{index}.wav", index + 1
+        write_sound(
+            root / f"audio/fold{fold}/{name}",
+            kind,
+            rate=(8000, 44_100, 96_000)[index],
+            channels=fold,
+        )
+        rows.append(f"{name},{kind}{index // 2},0,0.5,1,{fold},{kind},street_{kind}")
+    (root / "metadata").mkdir()
+    (root / "metadata/UrbanSound8K.csv").write_text("\n".join(rows))
+    return root
+
+
+def dcase_task5(root):
+    """Both subsets use the same codes, and the last code has a single event."""
+    codes = [f"c_{n}" for n in range(9)]
+    for subset, rate in {"BV": 24_000, "HT": 6000}.items():
+        path = write_sound(root / "Training_Set" / subset / "a.wav", seconds=13, rate=rate)
+        rows = [",".join(["Audiofilename", "Starttime", "Endtime", *codes])]
+        for index in range(25):
+            marks = ["POS" if n == index // 3 else "UNK" if n == 0 else "NEG" for n in range(9)]
+            rows.append(",".join(["a.wav", str(index / 2), str(index / 2 + 0.3), *marks]))
+        path.with_suffix(".csv").write_text("\n".join(rows))
+    return root

@@ -1,4 +1,15 @@
-# The episodes and budget of the MAML-GB paper, which follows MetaAudio.
+# The network, episodes and budget of the MAML-GB paper, which follows MetaAudio.
+model:
+  init_args:
+    backbone:
+      class_path: sedmeta.backbones.FewShotCRNN
+      init_args:
+        whole_clip: false
+    frontend:
+      class_path: sedmeta.audio.LogMel
+    pooling:
+      class_path: sedmeta.backbones.LastStep
+    learning_rate: 0.001
 data:
   class_path: sedmeta.data.EpisodeDataModule
   init_args:

@@ -1,2 +1,2 @@
-description: MAML on ESC-50, as MetaAudio runs it
+description: MAML on ESC-50, with the paper's settings
 extends: [_parts/maml, data_modules/esc50]

@@ -1,34 +1,11 @@
 """From frame scores to events."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from sedmeta.contracts.batches import Timeline
 from sedmeta.contracts.events import Events, FrameScores
-
-
-def mirrored_frames(lengths: np.ndarray, margin: int) -> tuple[np.ndarray, np.ndarray]:
-    """Frame indices that mirror each clip `margin` frames past both ends, and which are its own."""
-    padded = lengths + 2 * margin
-    position = np.arange(padded.sum()) - np.repeat(np.cumsum(padded) - padded + margin, padded)
-    length, start = np.repeat(lengths, padded), np.repeat(np.cumsum(lengths) - lengths, padded)
-    folded = position % (2 * length)
-    return start + np.minimum(folded, 2 * length - 1 - folded), (position >= 0) & (
-        position < length
-    )
-
-
-def median_filtered(scores: FrameScores, windows: Sequence[int]) -> FrameScores:
-    """Each class smoothed over its own odd number of frames, within each clip."""
-    # All clips in one line, because SciPy's one-dimensional filter is by far its fastest.
-    frames, own = mirrored_frames(scores.lengths, max(windows) // 2)
-    values = np.empty(scores.values.shape, scores.values.dtype, order="F")
-    for label, window in enumerate(windows):
-        values[:, label] = median_filter(scores.of_class(label)[frames], window)[own]
-    return replace(scores, values=values)
 
 
 def runs_of(frames: np.ndarray, clip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

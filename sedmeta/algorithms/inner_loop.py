@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from sedmeta.algorithms.curvature import Curvature
 from sedmeta.backbones.classifier import EpisodeClassifier, prototypes
 from sedmeta.backbones.precision import differentiate
 from sedmeta.backbones.task_axis import Weights
@@ -24,13 +25,6 @@ def smoothed_cross_entropy(logits: Tensor, labels: Tensor, smoothing: float) -> 
     return -(targets * logits.log_softmax(-1)).sum(-1).mean(-1)
 
 
-def task_gradients(
-    losses: Tensor, weights: Weights, create_graph: bool = False
-) -> Sequence[Tensor]:
-    """Tasks share no weights, so one backward pass of the sum gives each its own gradient."""
-    return differentiate(losses.sum(), list(weights.values()), create_graph)
-
-
 def as_leaves(weights: Weights) -> dict[str, Tensor]:
     return {name: value.detach().requires_grad_() for name, value in weights.items()}
 
@@ -43,6 +37,7 @@ class InnerLoop:
     steps: int
     rate: float
     smoothing: float
+    curvature: Curvature | None = None
 
     def initial_weights(self, tasks: int) -> dict[str, Tensor]:
         trainable = ((k, v) for k, v in self.classifier.named_parameters() if v.requires_grad)
@@ -62,20 +57,34 @@ class InnerLoop:
         return {**weights, **as_leaves(head)}
 
     def adapt(
-        self, weights: Weights, support: Any, labels: Tensor, second_order: bool = False
+        self,
+        weights: Weights,
+        support: Any,
+        labels: Tensor,
+        second_order: bool = False,
+        factors: Sequence[Tensor] = (),
     ) -> Weights:
-        """The weights after the inner steps; at second order, still a function of `weights`."""
+        """The weights after the inner steps.
+
+        At second order they are still a function of `weights`, and given the curvature's
+        `factors`, of those too.
+        """
+        keep_graph = second_order or bool(factors)
+        if self.curvature and not factors:
+            factors = self.curvature.for_tasks(len(weights["linear.bias"]))
         for _ in range(self.steps):
             losses = smoothed_cross_entropy(
                 self.classifier(weights, support), labels, self.smoothing
             )
-            gradients = task_gradients(losses, weights, create_graph=second_order)
-            with torch.set_grad_enabled(second_order):
-                stepped = torch._foreach_add(
-                    list(weights.values()), list(gradients), alpha=-self.rate
-                )
+            gradients = list(differentiate(losses.sum(), list(weights.values()), second_order))
+            with torch.set_grad_enabled(keep_graph):
+                if self.curvature:
+                    gradients = self.curvature.transform(
+                        factors, dict(zip(weights, gradients, strict=True))
+                    )
+                stepped = torch._foreach_add(list(weights.values()), gradients, alpha=-self.rate)
             weights = dict(zip(weights, stepped, strict=True))
-            weights = weights if second_order else as_leaves(weights)
+            weights = weights if keep_graph else as_leaves(weights)
         return weights
 
     def meta_gradients(
@@ -91,12 +100,15 @@ class InnerLoop:
         `support` and `query` are `(tasks, clips, bands, frames)`.
         """
         initial = self.initial_weights(len(support))
+        factors = self.curvature.for_tasks(len(support)) if self.curvature else []
         adapted = self.adapt(
-            initial, self.classifier.prepare(support), support_labels, second_order
+            initial, self.classifier.prepare(support), support_labels, second_order, factors
         )
         logits = self.classifier(adapted, self.classifier.prepare(query))
         losses = smoothed_cross_entropy(logits, query_labels, self.smoothing)
-        gradients = task_gradients(losses, initial if second_order else adapted)
+        # Tasks share no weights, so one backward pass of the sum gives each its own gradient.
+        sources = initial if second_order or factors else adapted
+        gradients = differentiate(losses.sum(), [*sources.values(), *factors])
         flat = torch.cat([gradient.reshape(len(support), -1) for gradient in gradients], 1)
         return flat, losses.detach(), (logits.argmax(-1) == query_labels).to(flat.dtype).mean(-1)
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from sedmeta.backbones.detector import DetectionOperations
+from sedmeta.backbones.operations import SharedOperations
 from sedmeta.backbones.precision import compute_dtype, differentiate
 from sedmeta.contracts.ranks import sum_over_ranks
 from sedmeta.contracts.tape import Tape
@@ -41,7 +41,7 @@ class FlatNetwork:
             state |= {name: buffer.clone() for name, buffer in self.module.named_buffers()}
         # Fused attention has no double backward.
         attention = sdpa_kernel(SDPBackend.MATH) if second_order else nullcontext()
-        with DetectionOperations(second_order, self.compiled), attention:
+        with SharedOperations(second_order, self.compiled), attention:
             return functional_call(self.module, state, features)
 
 

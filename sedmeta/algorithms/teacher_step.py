@@ -41,8 +41,14 @@ class TeacherStep:
     weak_weight: float
     strong_clip_weight: float
 
-    def __call__(self, batch: MixedClips, consistency_weight: Tensor) -> tuple[Tensor, Tensor]:
-        """The gradient `(parameters,)` and the losses in `LOSS_NAMES`, the same on every rank."""
+    def __call__(
+        self, batch: MixedClips, consistency_weight: Tensor, teacher_features: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The gradient `(parameters,)` and the losses in `LOSS_NAMES`, the same on every rank.
+
+        The teacher hears `teacher_features`, if the two get different augmentations.
+        """
+        taught = batch if teacher_features is None else batch._replace(features=teacher_features)
         weights, inner = self.student.weights(), None
         if self.meta or not self.joint_pass:
             inner = self.inner_step(
@@ -51,7 +57,7 @@ class TeacherStep:
         if inner and self.meta:
             weights = weights - self.inner_rate * inner.gradient
 
-        losses = self._outer_losses(weights.requires_grad_(), batch)
+        losses = self._outer_losses(weights.requires_grad_(), batch, taught)
         outer = (
             self.strong_weight * losses[0]
             + self.weak_weight * losses[1]
@@ -88,14 +94,13 @@ class TeacherStep:
             loss = loss + self.strong_clip_weight * _share_of_mean(tag_errors, batch.totals[0])
         return loss
 
-    def _outer_losses(self, weights: Tensor, batch: MixedClips) -> list[Tensor]:
+    def _outer_losses(self, weights: Tensor, batch: MixedClips, taught: MixedClips) -> list[Tensor]:
         strong, zero = len(batch.frame_targets), weights.new_zeros(())
-        features = batch.features if self.joint_pass else batch.features[strong:]
         first_weak, clips = (
             (strong, sum(batch.totals)) if self.joint_pass else (0, sum(batch.totals[1:]))
         )
-        targets = self._teacher_prediction(features, batch) if self.teacher else None
-        prediction = self.student(weights, features, update_statistics=True)
+        targets = self._teacher_prediction(taught) if self.teacher else None
+        prediction = self.student(weights, self._outer_clips(batch), update_statistics=True)
         tags = prediction.clip[first_weak : first_weak + len(batch.clip_targets)]
         losses = [
             self._strong_loss(prediction, batch) if self.joint_pass else zero,
@@ -109,7 +114,10 @@ class TeacherStep:
             _share_of_mean(frames.square(), clips) + _share_of_mean(clip.square(), clips),
         ]
 
-    def _teacher_prediction(self, features: Tensor, batch: MixedClips) -> Prediction:
+    def _outer_clips(self, batch: MixedClips) -> Tensor:
+        return batch.features if self.joint_pass else batch.features[len(batch.frame_targets) :]
+
+    def _teacher_prediction(self, batch: MixedClips) -> Prediction:
         assert self.teacher is not None
         weights = self.teacher.weights()
         if self.meta:
@@ -117,4 +125,4 @@ class TeacherStep:
                 weights - self.inner_rate * self.inner_step(self.teacher, batch, False).gradient
             )
         with torch.no_grad():
-            return self.teacher(weights, features, update_statistics=True)
+            return self.teacher(weights, self._outer_clips(batch), update_statistics=True)

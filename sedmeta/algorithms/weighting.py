@@ -1,5 +1,7 @@
 """Task weightings: from gradients `(tasks, parameters)` and losses `(tasks,)` to weights."""
 
+from typing import Literal
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -21,17 +23,29 @@ class MinNormWeighting(nn.Module):
     Args:
         rounds: Frank-Wolfe stops after this many rounds...
         tolerance: ...or at a step shorter than this.
+        divide_by: What each gradient is divided by before the weights are found. As they are,
+            short gradients get the most weight, and those are the easy tasks'. Dividing by the
+            loss and the norm favours the hard ones.
     """
 
     @records_arguments
-    def __init__(self, rounds: int = 100, tolerance: float = 1e-3) -> None:
+    def __init__(
+        self,
+        rounds: int = 100,
+        tolerance: float = 1e-3,
+        divide_by: Literal["nothing", "norm", "loss", "loss_and_norm"] = "nothing",
+    ) -> None:
         super().__init__()
         require_at_least(0, rounds=rounds, tolerance=tolerance)
-        self.rounds, self.tolerance = rounds, tolerance
+        self.rounds, self.tolerance, self.divide_by = rounds, tolerance, divide_by
 
     def forward(self, gradients: Tensor, losses: Tensor) -> Tensor:
         # One small copy to the host is cheaper than a thousand tiny kernels on a GPU.
         gram = (gradients @ gradients.T).cpu().double().numpy()
+        divisors = np.sqrt(gram.diagonal()) if "norm" in self.divide_by else np.ones(len(gram))
+        if "loss" in self.divide_by:
+            divisors = divisors * losses.cpu().numpy()
+        gram = gram / np.outer(divisors, divisors).clip(1e-24)
         return torch.from_numpy(frank_wolfe(gram, self.rounds, self.tolerance)).to(gradients)
 
 

@@ -37,3 +37,17 @@ def shift_frames(features: Tensor, shifts: Tensor, period: int) -> Tensor:
     frames = torch.arange(features.shape[-1], device=features.device)
     sources = ((frames - shifts[:, None]) % period).clamp(max=len(frames) - 1)
     return features.gather(2, sources[:, None].expand_as(features))
+
+
+def filter_gains(rng: np.random.Generator, clips: int, bands: int, decibels: float) -> np.ndarray:
+    """FilterAugment (Nam, Kim and Park, 2022): `(clips, bands)` of gains within `decibels`.
+
+    Each clip's gain runs in straight lines through four to seven points across the bands.
+    """
+    points = rng.integers(4, 8)
+    places = np.sort(rng.random((clips, points)))
+    places[:, 0], places[:, -1] = 0, 1
+    gains, offsets = rng.uniform(-decibels, decibels, places.shape), 2 * np.arange(clips)[:, None]
+    return np.interp(
+        np.linspace(0, 1, bands) + offsets, (places + offsets).ravel(), gains.ravel()
+    ).astype(np.float32)

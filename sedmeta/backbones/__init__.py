@@ -2,6 +2,7 @@
 
 from sedmeta.backbones.conformer import Conformer
 from sedmeta.backbones.crnn import CRNN
+from sedmeta.backbones.deep_cnn import DeepCNN
 from sedmeta.backbones.few_shot_crnn import FewShotCRNN
 from sedmeta.backbones.hugging_face import (
     EmbeddingAdapter,
@@ -14,6 +15,7 @@ from sedmeta.backbones.pooling import FirstStep, LastStep, MeanMaxPooling, MeanP
 __all__ = [
     "CRNN",
     "Conformer",
+    "DeepCNN",
     "EmbeddingAdapter",
     "FewShotCRNN",
     "FirstStep",

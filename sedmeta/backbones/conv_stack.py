@@ -8,6 +8,7 @@ from torch.overrides import wrap_torch_function
 
 from sedmeta.backbones.batch_norm import apply_norm
 from sedmeta.backbones.dropout import TapedDropout
+from sedmeta.backbones.dynamic_conv import FrequencyDynamicConv
 from sedmeta.contracts.errors import require
 
 
@@ -15,11 +16,22 @@ class ConvBlock(nn.Module):
     """Convolution, batch norm, a gate or a ReLU, dropout and average pooling."""
 
     def __init__(
-        self, inputs: int, width: int, pool: Sequence[int], gated: bool, dropout: float
+        self,
+        inputs: int,
+        width: int,
+        pool: Sequence[int],
+        gated: bool,
+        dropout: float,
+        kernels: int,
     ) -> None:
         super().__init__()
         self.pool, self.width = tuple(pool), width
-        self.conv = nn.Conv2d(inputs, width, 3, padding=1)
+        dynamic = kernels > 1 and inputs > 1  # the first block stays plain
+        self.conv = (
+            FrequencyDynamicConv(inputs, width, kernels)
+            if dynamic
+            else nn.Conv2d(inputs, width, 3, padding=1)
+        )
         self.norm = nn.BatchNorm2d(width, eps=1e-3, momentum=0.99)
         self.gate = nn.Conv2d(width, width, 1) if gated else None
         self.dropout = TapedDropout(dropout)
@@ -51,7 +63,12 @@ def run_blocks(blocks: nn.ModuleList, features: Tensor, masks: list[Tensor | Non
 
 class ConvStack(nn.Module):
     def __init__(
-        self, widths: Sequence[int], pools: Sequence[Sequence[int]], gated: bool, dropout: float
+        self,
+        widths: Sequence[int],
+        pools: Sequence[Sequence[int]],
+        gated: bool,
+        dropout: float,
+        kernels: int = 1,
     ) -> None:
         super().__init__()
         require(
@@ -63,7 +80,7 @@ class ConvStack(nn.Module):
             "and the frames and bands that it pools.",
         )
         self.blocks = nn.ModuleList(
-            ConvBlock(inputs, width, pool, gated, dropout)
+            ConvBlock(inputs, width, pool, gated, dropout, kernels)
             for inputs, width, pool in zip([1, *widths], widths, pools, strict=False)
         )
 

@@ -19,6 +19,7 @@ class CRNN(nn.Module):
         hidden: The GRU's width in each direction.
         layers: The GRU's depth.
         dropout: In each block.
+        kernels: Above 1, the convolutions are frequency dynamic, with this many basis kernels.
     """
 
     capturable = True
@@ -32,10 +33,11 @@ class CRNN(nn.Module):
         hidden: int = 128,
         layers: int = 2,
         dropout: float = 0.5,
+        kernels: int = 1,
     ) -> None:
         super().__init__()
-        require_at_least(1, hidden=hidden, layers=layers)
-        self.convs = ConvStack(widths, pools, gated=True, dropout=dropout)
+        require_at_least(1, hidden=hidden, layers=layers, kernels=kernels)
+        self.convs = ConvStack(widths, pools, gated=True, dropout=dropout, kernels=kernels)
         self.gru = nn.GRU(widths[-1], hidden, layers, batch_first=True, bidirectional=True)
 
     def forward(self, features: Tensor) -> Tensor:

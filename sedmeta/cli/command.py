@@ -2,9 +2,10 @@
 
 import argparse
 import json
-import os
 from collections.abc import Callable
 from typing import Any
+
+from sedmeta.runs.console import is_first_rank
 
 Commands = Any  # argparse keeps the type of `add_subparsers` private
 
@@ -40,11 +41,6 @@ def add_scorer(parser: argparse.ArgumentParser) -> None:
         default="sedmeta",
         help="compute a detector's figures with an official tool",
     )
-
-
-def is_first_rank() -> bool:
-    ranks = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
-    return all(os.environ.get(name, "0") == "0" for name in ranks)
 
 
 def print_json(results: object) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sedmeta.cli.command import Commands, add_command, add_scorer, print_json
 from sedmeta.contracts.errors import require
+from sedmeta.corpora.archives import CORPORA
 
 
 def check(arguments: Namespace) -> int:
@@ -54,7 +55,18 @@ def score(arguments: Namespace) -> None:
         print(f"{name:{width}}", *(f"{text:>9}" for text in texts))
 
 
+def download(arguments: Namespace) -> None:
+    """Fetch a public corpus and verify it. The same command again resumes."""
+    from sedmeta.corpora.download import download
+
+    print(download(arguments.name, arguments.folder))
+
+
 def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "download", download)
+    parser.add_argument("name", help=", ".join(CORPORA))
+    parser.add_argument("folder", type=Path)
+
     parser = add_command(commands, "score", score)
     parser.add_argument(
         "predictions",

@@ -5,14 +5,13 @@ import logging
 import os
 import sys
 import time
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 from sedmeta import __version__
-from sedmeta.cli import corpus_commands, run_commands
-from sedmeta.cli.command import is_first_rank
+from sedmeta.cli import corpus_commands, run_commands, study_commands
 from sedmeta.contracts.errors import Preempted, SedmetaError, suggestion
+from sedmeta.runs.console import report_on_stderr
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -21,7 +20,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (run_commands, corpus_commands):
+    for module in (run_commands, corpus_commands, study_commands):
         module.add_commands(commands)
     return parser
 
@@ -29,7 +28,7 @@ def make_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     parsed, rest = make_parser().parse_known_args(arguments)
     parent = os.getppid()
-    _report_on_stderr()
+    report_on_stderr()
     sys.path.append(str(Path.cwd()))  # for the user's own backbones; last, so it shadows nothing
     try:
         if rest and not parsed.takes_options:
@@ -62,19 +61,3 @@ def _first_rank_ends_too(parent: int) -> bool:
     while os.getppid() == parent and time.monotonic() < deadline:
         time.sleep(0.1)
     return os.getppid() != parent
-
-
-def _report_on_stderr() -> None:
-    logger = logging.getLogger("sedmeta")
-    logger.handlers = [logging.StreamHandler()]
-    logger.setLevel(logging.INFO if is_first_rank() else logging.WARNING)
-    # Lightning's notices and hints are for those who build the Trainer themselves.
-    for name in (
-        "pytorch.utilities.rank_zero",
-        "fabric.utilities.rank_zero",
-        "fabric.utilities.seed",
-        "fabric.utilities.distributed",
-    ):
-        logging.getLogger(f"lightning.{name}").setLevel(logging.WARNING)
-    os.environ.setdefault("POSSIBLE_USER_WARNINGS", "off")
-    warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")

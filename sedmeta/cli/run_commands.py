@@ -18,9 +18,13 @@ def demo(arguments: Namespace) -> None:
 
 def list_presets(arguments: Namespace) -> None:
     """Show the presets."""
-    from sedmeta.runs.presets import DATA_MODULES, EXPERIMENTS, descriptions
+    from sedmeta.runs.presets import DATA_MODULES, EXPERIMENTS, descriptions, read_yaml
+    from sedmeta.runs.sweep_plan import sweep_names
 
-    presets = descriptions(DATA_MODULES if arguments.data else EXPERIMENTS)
+    if arguments.sweeps:
+        presets = {name: read_yaml(path)["description"] for name, path in sweep_names().items()}
+    else:
+        presets = descriptions(DATA_MODULES if arguments.data else EXPERIMENTS)
     width = max(map(len, presets))
     for name, description in presets.items():
         print(f"{name:{width}}  {description}")
@@ -71,6 +75,7 @@ def add_commands(commands: Commands) -> None:
 
     parser = add_command(commands, "list", list_presets)
     parser.add_argument("--data", action="store_true", help="the data presets instead")
+    parser.add_argument("--sweeps", action="store_true", help="the sweeps instead")
 
     parser = add_command(
         commands,

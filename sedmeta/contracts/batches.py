@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from sedmeta.contracts.events import Reference
@@ -17,6 +18,8 @@ class Episodes(NamedTuple):
     query: Tensor  # (tasks, queries, bands, frames)
     query_labels: Tensor  # (queries,)
     classes: Tensor  # (tasks, ways): each label's index among the split's classes
+    support_ids: Tensor  # (tasks, support clips): equal for equal features, unless negative
+    query_ids: Tensor  # (tasks, queries)
     total_tasks: int  # on all ranks together
 
     @property
@@ -31,6 +34,9 @@ class MixedClips(NamedTuple):
     frame_targets: Tensor  # (strong clips, steps, classes)
     clip_targets: Tensor  # (weak clips, classes)
     totals: tuple[int, int, int]  # clips of each kind on all ranks together
+    gains: Tensor = torch.zeros(
+        0
+    )  # (2, clips, bands, 1): decibels for student and teacher, or none
 
 
 class Windows(NamedTuple):

@@ -1,10 +1,11 @@
 """Writes that leave either the old file or the whole new one."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from sedmeta.contracts.errors import SedmetaError
 
@@ -38,3 +39,14 @@ def read_text(path: Path) -> str:
         raise SedmetaError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
     except OSError as error:
         raise SedmetaError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise SedmetaError(f"{path} is not valid JSON: {error}.") from error
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")

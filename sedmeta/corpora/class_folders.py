@@ -7,6 +7,8 @@ from sedmeta.audio.decoding import find_audio, is_hidden
 from sedmeta.contracts.errors import some_of
 from sedmeta.corpora.clips import Clip, ClipCorpus
 
+EXPECTED = "a folder of audio per class"
+
 
 def _subfolders(root: Path) -> list[Path]:
     return sorted(path for path in root.iterdir() if path.is_dir() and not is_hidden(path.name))

@@ -6,6 +6,7 @@ from sedmeta.corpora.clips import Clip, ClipCorpus
 from sedmeta.corpora.tables import read_table
 
 TABLE = "meta/esc50.csv"
+EXPECTED = f"ESC-50 (no {TABLE})"
 VALIDATION_CLASSES = ["breathing", "clock_alarm", "coughing", "crackling_fire", "hen"]
 TEST_CLASSES = [
     "airplane", "church_bells", "cow", "crow", "dog",

@@ -2,17 +2,17 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from sedmeta.contracts.errors import SedmetaError, refuse_problems, require
-from sedmeta.corpora import class_folders, esc50
+from sedmeta.corpora import class_folders, clip_table, dcase_task5, esc50, nsynth, urbansound8k
 from sedmeta.corpora.clips import ClipCorpus
 
-Layout = Literal["esc50", "folders"]
+Layout = Literal["esc50", "nsynth", "urbansound8k", "dcase_task5", "table", "folders"]
 
 # A folder per class comes last, because every other layout also looks like one.
-_READERS = {"esc50": esc50, "folders": class_folders}
-_EXPECTED = {"esc50": f"ESC-50 (no {esc50.TABLE})", "folders": "a folder of audio per class"}
+_MODULES = esc50, nsynth, urbansound8k, dcase_task5, clip_table, class_folders
+_READERS = dict(zip(get_args(Layout), _MODULES, strict=True))
 
 
 def recognise(root: Path) -> str | None:
@@ -24,7 +24,7 @@ def read_clip_corpus(root: Path, layout: str) -> ClipCorpus:
     found = recognise(root)
     if not _READERS[layout].recognises(root):
         hint = f" It looks like the layout '{found}': try --data {found}." if found else ""
-        raise SedmetaError(f"{root} does not hold {_EXPECTED[layout]}.{hint}")
+        raise SedmetaError(f"{root} does not hold {_READERS[layout].EXPECTED}.{hint}")
     corpus: ClipCorpus = _READERS[layout].read(root)
     require(corpus.clips, f"{root} lists no clips.")
     listings = Counter(clip.excerpt for clip in corpus.clips)

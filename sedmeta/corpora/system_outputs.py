@@ -5,6 +5,7 @@ import itertools
 import re
 import tarfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -38,9 +39,11 @@ def is_frame_scores(path: Path) -> bool:
 
 
 def read_detections(
-    path: Path, reference: Reference, note: Note, text: str | None = None
+    path: Path, reference: Reference, note: Note, text: str | None = None, known_only: bool = False
 ) -> Events:
     table, clips = read_event_table(path, text), ClipIndex(reference.clips)
+    if known_only:  # a model may know classes that this truth happens to lack
+        table = replace(table, events=[e for e in table.events if e.label in reference.classes])
     unknown = [
         file for file in table.files if clips.find(file) is None and (file or len(clips.names) > 1)
     ]

@@ -40,6 +40,7 @@ class DetectionDataModule(StepwiseDataModule):
         mixup: The share of steps that blend clips, within the strong and within the weak ones.
         mixup_alpha: The blend is drawn from Beta(alpha, alpha).
         time_shift: The standard deviation, in seconds, of a circular shift of each window.
+        filter_db: The range of FilterAugment, drawn apart for student and teacher.
         steps_per_epoch: Steps between validations.
         cache: Where features are kept. By default SEDMETA_CACHE, or the user's cache folder.
     """
@@ -61,13 +62,18 @@ class DetectionDataModule(StepwiseDataModule):
         mixup: float = 0.5,
         mixup_alpha: float = 0.2,
         time_shift: float = 0.0,
+        filter_db: float = 0.0,
         steps_per_epoch: int = 1000,
         cache: Path | None = None,
     ) -> None:
         super().__init__(root, steps_per_epoch, cache)
         require_at_least(1, strong_batch=strong_batch)
         require_at_least(
-            0, weak_batch=weak_batch, unlabelled_batch=unlabelled_batch, time_shift=time_shift
+            0,
+            weak_batch=weak_batch,
+            unlabelled_batch=unlabelled_batch,
+            time_shift=time_shift,
+            filter_db=filter_db,
         )
         require_at_least(0.001, mixup_alpha=mixup_alpha)
         require_fraction(strong_share=strong_share, mixup=mixup)
@@ -81,6 +87,7 @@ class DetectionDataModule(StepwiseDataModule):
             zip(TRAINING_PARTS, (strong_batch, weak_batch, unlabelled_batch), strict=True)
         )
         self.mixup, self.mixup_alpha, self.time_shift = mixup, mixup_alpha, time_shift
+        self.filter_db = filter_db
         self.set_up_for: object = None
 
     def setup(self, stage: str) -> None:
@@ -172,7 +179,7 @@ class DetectionDataModule(StepwiseDataModule):
     def training_batch(self, step: int) -> MixedClips:
         model = self.model
         grid = len(self.corpus.classes), model.steps, model.step_seconds
-        augmentation = self.mixup, self.mixup_alpha, self.time_shift
+        augmentation = self.mixup, self.mixup_alpha, self.time_shift, self.filter_db
         batches = MixedBatches(
             self.windows, self.sizes, self.features["train"], model.frontend, *grid, *augmentation
         )

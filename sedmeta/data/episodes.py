@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sedmeta.audio.augmentation import drop_frames
+from sedmeta.audio.augmentation import drop_frames, filter_gains, shift_frames
 from sedmeta.audio.decoding import MAX_CLIP_SECONDS
 from sedmeta.contracts.batches import DataSummary, Episodes
 from sedmeta.contracts.blueprint import records_arguments
@@ -57,12 +57,15 @@ class EpisodeDataModule(StepwiseDataModule):
         test_tasks: Tasks in the test.
         validation_classes: Overrides the corpus's own split, or the automatic one.
         test_classes: Likewise.
+        drop_small_classes: Leave out classes with too few clips for a task, and do not refuse them.
         separate_sources: Keep clips of one recording out of opposite sides of a task.
         augment_support: Where to add a speed-changed and a frame-dropped copy of each support
             clip. `test` includes validation.
         speed: Of the speed-changed copy.
         gaps: Number of gaps in the frame-dropped copy.
         gap_share: Length of a gap, as a share of the clip.
+        time_shift: Roll each training clip in time by a random amount.
+        filter_db: The range of FilterAugment on training clips.
         evaluation_seed: Fixes the validation and test tasks, whatever the run's seed.
         cache: Where features are kept. By default SEDMETA_CACHE, or the user's cache folder.
     """
@@ -84,11 +87,14 @@ class EpisodeDataModule(StepwiseDataModule):
         test_tasks: int = 10_000,
         validation_classes: list[str] | None = None,
         test_classes: list[str] | None = None,
+        drop_small_classes: bool = False,
         separate_sources: bool = True,
         augment_support: Literal["none", "train", "test", "both"] = "none",
         speed: float = 1.1,
         gaps: int = 4,
         gap_share: float = 0.02,
+        time_shift: bool = False,
+        filter_db: float = 0.0,
         evaluation_seed: int = 0,
         cache: Path | None = None,
     ) -> None:
@@ -112,7 +118,8 @@ class EpisodeDataModule(StepwiseDataModule):
         self.validation_classes, self.test_classes = validation_classes, test_classes
         self.separate_sources, self.augment_support = separate_sources, augment_support
         self.speed, self.gaps, self.gap_share = speed, gaps, gap_share
-        self.evaluation_seed = evaluation_seed
+        self.time_shift, self.filter_db = time_shift, filter_db
+        self.drop_small_classes, self.evaluation_seed = drop_small_classes, evaluation_seed
         self.splits: dict[str, _Split] = {}
         self.set_up_for: object = None
 
@@ -135,12 +142,14 @@ class EpisodeDataModule(StepwiseDataModule):
         test = self.test_classes or corpus.test_classes
         if trained:
             test = test or self._unseen(list(by_class), trained)
+            if shared := sorted(set(test) & set(trained.classes)):
+                log.info(f"The model trained on classes named like these: {some_of(shared)}.")
             classes = {"test": split_classes(by_class, self.ways, [], test)["test"]}
         else:
             classes = split_classes(by_class, self.ways, validation, test)
+        classes = {split: self._large_enough(names, by_class) for split, names in classes.items()}
         require_enough_classes(classes, self.ways)
         used = {name: by_class[name] for names in classes.values() for name in names}
-        self._require_enough_clips(used)
         clips = [clip for members in used.values() for clip in members]
         self.clip_seconds = self._choose_seconds(clips, trained)
         self.load_features(
@@ -159,13 +168,20 @@ class EpisodeDataModule(StepwiseDataModule):
             log.info(f"Not tested, as the model has met them: {some_of(sorted(seen))}.")
         return [name for name in classes if name not in seen]
 
-    def _require_enough_clips(self, by_class: dict[str, list[Clip]]) -> None:
+    def _large_enough(self, names: list[str], by_class: dict[str, list[Clip]]) -> list[str]:
         needed = self.shots + self.queries
-        refuse_problems(
-            [f"{name} has {len(clips)}" for name, clips in by_class.items() if len(clips) < needed],
-            f"Every class needs {needed} clips ({self.shots} support, {self.queries} query). "
-            "Add clips, or lower --data.shots or --data.queries:",
-        )
+        small = [
+            f"{name} has {len(by_class[name])}" for name in names if len(by_class[name]) < needed
+        ]
+        if small and self.drop_small_classes:
+            log.info(f"Left out, with fewer than {needed} clips: {some_of(small)}.")
+        else:
+            refuse_problems(
+                small,
+                f"Every class needs {needed} clips ({self.shots} support, {self.queries} query). "
+                "Add clips, lower --data.shots, or use --data.drop_small_classes true:",
+            )
+        return [name for name in names if len(by_class[name]) >= needed]
 
     def _choose_seconds(self, clips: list[Clip], trained: DataSummary | None) -> float:
         if self.seconds is not None:
@@ -206,9 +222,25 @@ class EpisodeDataModule(StepwiseDataModule):
         return self.splits[split].classes
 
     def training_batch(self, step: int) -> Episodes:
-        return self._episodes(
-            "train", *self._draw("train", generator("episodes", run_seed(), step))
+        rng = generator("episodes", run_seed(), step)
+        batch = self._episodes("train", *self._draw("train", rng))
+        return batch._replace(
+            support=self._varied(batch.support, rng), query=self._varied(batch.query, rng)
         )
+
+    def _varied(self, features: Tensor, rng: np.random.Generator) -> Tensor:
+        tasks, (_, clips, bands, frames) = self.tasks["train"], features.shape
+        if self.time_shift:
+            shifts = torch.from_numpy(rng.integers(frames, size=(tasks, clips))[own_share(tasks)])
+            features = shift_frames(
+                features.flatten(0, 1), shifts.flatten().to(self.device), frames
+            ).view_as(features)
+        if self.filter_db:
+            gains = filter_gains(rng, tasks * clips, bands, self.filter_db).reshape(
+                tasks, clips, bands, 1
+            )
+            features = features + torch.from_numpy(gains[own_share(tasks)]).to(self.device)
+        return features
 
     def val_dataloader(self) -> Batches:
         return self._evaluation_batches("validation")
@@ -242,6 +274,11 @@ class EpisodeDataModule(StepwiseDataModule):
                 split.faster.take(support, device),
                 drop_frames(views[0], positions, self.gap_share),
             ]
+        ids = (
+            support,
+            support + len(split.clips),
+            -1 - np.arange(support.size).reshape(support.shape),
+        )
         labels = torch.arange(split.sampler.ways, device=device)
         return Episodes(
             support=torch.cat(views, 1),
@@ -249,5 +286,7 @@ class EpisodeDataModule(StepwiseDataModule):
             query=split.features.take(query, device),
             query_labels=labels.repeat_interleave(self.queries),
             classes=torch.from_numpy(classes),
+            support_ids=torch.from_numpy(np.concatenate(ids[: len(views)], 1)),
+            query_ids=torch.from_numpy(query),
             total_tasks=total,
         )

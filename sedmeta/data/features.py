@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_HOST_BUDGET = 2**31
+_HOST_BUDGET = 2**29
 _SHARE_OF_GPU = 0.25
 
 

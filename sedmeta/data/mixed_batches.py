@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sedmeta.audio.augmentation import shift_frames
+from sedmeta.audio.augmentation import filter_gains, shift_frames
 from sedmeta.audio.decoding import Excerpt
 from sedmeta.audio.frontend import FrontEnd
 from sedmeta.contracts.batches import MixedClips
@@ -69,6 +69,7 @@ class MixedBatches:
     mixup: float
     mixup_alpha: float
     time_shift: float
+    filter_db: float
 
     def batch(self, step: int, device: torch.device) -> MixedClips:
         rng = generator("augmentation", run_seed(), step)
@@ -106,8 +107,23 @@ class MixedBatches:
             frame_targets = shift_frames(frame_targets.mT, _onto(device, shifts[0]), self.steps).mT
         strong, weak, unlabelled = self.sizes.values()
         return MixedClips(
-            features, frame_targets.contiguous(), clip_targets, (strong, weak, unlabelled)
+            features,
+            frame_targets.contiguous(),
+            clip_targets,
+            (strong, weak, unlabelled),
+            self._gains(rng, device),
         )
+
+    def _gains(self, rng: np.random.Generator, device: torch.device) -> Tensor:
+        if not self.filter_db:
+            return torch.zeros(0, device=device)
+        bands = self.features.shape[0]
+        parts = (
+            filter_gains(rng, 2 * n, bands, self.filter_db).reshape(2, n, bands)[:, own_share(n)]
+            for n in self.sizes.values()
+            if n
+        )
+        return _onto(device, np.concatenate(list(parts), 1)[..., None])
 
     def _targets(self, part: str, chosen: np.ndarray) -> np.ndarray:
         shape = (self.steps, self.classes) if part == "strong" else (self.classes,)

@@ -71,7 +71,9 @@ class Method(LightningModule):
             require(data is not None, "Pass a data module: the model sizes itself from it.")
             self.frontend.calibrate(data.training_sample())
             with torch.random.fork_rng([]):  # DDP has reseeded by now, and one process has not
-                torch.default_generator.manual_seed(int(generator("head", run_seed()).integers(2**63)))
+                torch.default_generator.manual_seed(
+                    int(generator("head", run_seed()).integers(2**63))
+                )
                 self.size_to(data.summary())
         # Lightning would do this only after restoring a checkpoint, which rounds float64 weights.
         self.trainer.precision_plugin.convert_module(self)
@@ -127,8 +129,8 @@ class Method(LightningModule):
         self.results = {name: float(value) for name, value in values.items()}
         prefix = "test" if self.trainer.testing else "val"
         named = {f"{prefix}/{name}": value for name, value in self.results.items()}
-        self.report(named)
-        self.log_dict(named, logger=False, rank_zero_only=True)
+        exact = {name: torch.tensor(value, dtype=torch.float64) for name, value in named.items()}
+        self.log_dict({**exact, "step": float(self.global_step)}, rank_zero_only=True)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         assert self.summary is not None

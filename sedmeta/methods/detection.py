@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sedmeta.algorithms.event_decoding import events_above, median_filtered, place_windows
+from sedmeta.algorithms.event_decoding import events_above, place_windows
+from sedmeta.algorithms.smoothing import Smoothing, smoothed
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.backbones.detector import DetectionOperations
+from sedmeta.backbones.operations import SharedOperations
 from sedmeta.contracts.batches import Timeline, Windows
 from sedmeta.contracts.errors import require, some_of
 from sedmeta.contracts.events import FrameScores, SystemOutput
@@ -25,7 +26,9 @@ log = logging.getLogger(__name__)
 
 # The nearest to the untuned choice come first, and so win ties.
 _THRESHOLDS = sorted(np.arange(2, 19) / 20, key=lambda threshold: abs(threshold - 0.5))
-_WINDOW_FACTORS = (1, 1.5, 0.7, 2, 0.4, 3, 0, 4.5)
+_MEDIAN_FACTORS = (1, 1.5, 0.7, 2, 0.4, 3, 0, 4.5)
+_STEP_FILTER_SECONDS = (0.48, 0.32, 0.64)
+_MERGING_LIMITS = ((0, 2), (0, 1.5), (0, 3), (0.2, 0), (0.15, 0), (0.3, 0))
 
 
 class DetectionMethod(Method):
@@ -36,11 +39,11 @@ class DetectionMethod(Method):
     networks: nn.ModuleDict
     chosen: Tensor  # the position in `networks`
     thresholds: Tensor  # (classes,)
-    median_windows: Tensor  # (classes,), in steps
+    smoothings: Tensor  # (classes, 3): the fields of `Smoothing`
 
-    def __init__(self, frontend: FrontEnd, median_seconds: float, tune: bool) -> None:
+    def __init__(self, frontend: FrontEnd, median_seconds: float, boxes: bool, tune: bool) -> None:
         super().__init__(frontend)
-        self.median_seconds, self.tune = median_seconds, tune
+        self.median_seconds, self.boxes, self.tune = median_seconds, boxes, tune
         self.scorer: Scorer = "sedmeta"
         self.collected: dict[str, list[Tensor]] = {}
 
@@ -55,10 +58,24 @@ class DetectionMethod(Method):
         self.steps = steps
         self.register_buffer("chosen", torch.tensor(0))
         self.register_buffer("thresholds", torch.full((classes,), 0.5))
-        self.register_buffer("median_windows", torch.full((classes,), self._window(1)))
+        self.register_buffer(
+            "smoothings", torch.tensor([self._smoothings_to_try()[0]] * classes).float()
+        )
 
-    def _window(self, factor: float) -> int:
-        return int(factor * self.median_seconds / self.step_seconds) // 2 * 2 + 1
+    def _smoothings_to_try(self) -> list[Smoothing]:
+        if self.boxes:
+            halves = [
+                max(1, round(seconds / 2 / self.step_seconds)) for seconds in _STEP_FILTER_SECONDS
+            ]
+            return [
+                Smoothing(half, *limits)
+                for half in dict.fromkeys(halves)
+                for limits in _MERGING_LIMITS
+            ]
+        lengths = (
+            int(factor * self.median_seconds / self.step_seconds) for factor in _MEDIAN_FACTORS
+        )
+        return list(dict.fromkeys(Smoothing(length // 2 * 2 + 1) for length in lengths))
 
     @property
     def chosen_network(self) -> str:
@@ -70,12 +87,15 @@ class DetectionMethod(Method):
             self.networks[network or self.chosen_network],
             self.network_input(features),
         )
-        with DetectionOperations():
+        with SharedOperations():
             return detector(inputs).frames
 
     def decode(self, scores: FrameScores) -> SystemOutput:
         """The smoothed scores, and the events in them."""
-        smooth = median_filtered(scores, self.median_windows.tolist())
+        smooth = smoothed(
+            scores,
+            [Smoothing(int(frames), *limits) for frames, *limits in self.smoothings.tolist()],
+        )
         return SystemOutput(events_above(smooth, self.thresholds.tolist()), smooth)
 
     def validation_step(self, batch: Windows) -> None:
@@ -109,7 +129,7 @@ class DetectionMethod(Method):
         for name in self.networks:
             # Judged before tuning, which would flatter the figures on these same clips.
             scores[name] = self._collected_scores(name, timeline)
-            smooth = median_filtered(scores[name], [self._window(1)] * classes)
+            smooth = smoothed(scores[name], self._smoothings_to_try()[:1] * classes)
             summary = score_output(
                 SystemOutput(events_above(smooth, [0.5] * classes), smooth), reference
             ).summary()
@@ -117,12 +137,9 @@ class DetectionMethod(Method):
         best = max(figures, key=lambda name: figures[name]["score"])
         self.chosen.fill_(list(self.networks).index(best))
         if self.tune:
-            windows = list(dict.fromkeys(map(self._window, _WINDOW_FACTORS)))
-            tuned = tune_decoding(scores[best], reference.events, windows, _THRESHOLDS)
-            for buffer, values in zip(
-                (self.median_windows, self.thresholds), zip(*tuned, strict=True), strict=True
-            ):
-                buffer.copy_(torch.tensor(values))
+            tuned = tune_decoding(scores[best], reference, self._smoothings_to_try(), _THRESHOLDS)
+            self.smoothings.copy_(torch.tensor([smoothing for smoothing, _ in tuned]))
+            self.thresholds.copy_(torch.tensor([threshold for _, threshold in tuned]))
         by_network = {
             f"{name}_{key}": value for name, own in figures.items() for key, value in own.items()
         }

@@ -1,13 +1,12 @@
 """Evaluation on episodes, the same for every few-shot method."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
 
-from sedmeta.algorithms.inner_loop import in_passes
 from sedmeta.audio.frontend import FrontEnd, LogMel
 from sedmeta.contracts.batches import Episodes
 from sedmeta.contracts.errors import require_at_least
@@ -24,10 +23,12 @@ class FewShotMethod(Method):
     task = "few-shot classification"
     monitor = "val/acc"
 
-    def __init__(self, frontend: FrontEnd | None, learning_rate: float) -> None:
+    def __init__(
+        self, frontend: FrontEnd | None, learning_rate: float, weight_decay: float = 0.0
+    ) -> None:
         super().__init__(frontend or LogMel())
-        require_at_least(0, learning_rate=learning_rate)
-        self.learning_rate = learning_rate
+        require_at_least(0, learning_rate=learning_rate, weight_decay=weight_decay)
+        self.learning_rate, self.weight_decay = learning_rate, weight_decay
         metrics: dict[str, Callable[[], nn.Module]] = {
             "acc": EpisodeAccuracy,
             "map": EpisodeMAP,
@@ -40,12 +41,15 @@ class FewShotMethod(Method):
         """Learn from stored features `(tasks, clips, bands, frames)` with labels `(clips,)`."""
         raise NotImplementedError
 
-    def tasks_per_pass(self, support: Tensor) -> int:
+    def score_episodes(self, batch: Episodes) -> Sequence[Tensor]:
+        """Logits `(tasks, queries, ways)`: with each query alone, and transductive."""
         raise NotImplementedError
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         self.trainable = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        return torch.optim.Adam(self.trainable, self.learning_rate, fused=True)
+        return torch.optim.AdamW(
+            self.trainable, self.learning_rate, weight_decay=self.weight_decay, fused=True
+        )
 
     def learning_rate_at(self, step: int) -> float:
         return self.learning_rate * (1 + math.cos(math.pi * step / self.total_steps)) / 2
@@ -53,16 +57,8 @@ class FewShotMethod(Method):
     def validation_step(self, batch: Episodes) -> Tensor:
         """Returns the class probabilities `(tasks, queries, ways)`, each query scored alone."""
 
-        def score(support: Tensor, query: Tensor) -> list[Tensor]:
-            scorer = self.adapt(support, batch.support_labels, batch.ways)
-            return [
-                scorer(query, transductive).double().softmax(-1) for transductive in (False, True)
-            ]
-
         if len(batch.query):
-            scores = in_passes(
-                score, self.tasks_per_pass(batch.support), batch.support, batch.query
-            )
+            scores = [logits.double().softmax(-1) for logits in self.score_episodes(batch)]
         else:  # the last batch may leave a rank without tasks
             scores = [batch.query.new_zeros(0, len(batch.query_labels), batch.ways)] * 2
         metric: Any

@@ -1,4 +1,4 @@
-"""MAML, and with the minimum-norm task weighting MAML-GB."""
+"""MAML. With the minimum-norm task weighting it is MAML-GB, and with curvature Meta-Curvature."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sedmeta.algorithms.cuda_graph import GraphedStep
+from sedmeta.algorithms.curvature import Curvature
 from sedmeta.algorithms.inner_loop import InnerLoop, in_passes
 from sedmeta.algorithms.weighting import MinNormWeighting
 from sedmeta.audio.frontend import FrontEnd
@@ -35,6 +36,7 @@ class MAML(FewShotMethod):
         inner_steps: SGD steps on the support set.
         inner_rate: Their size.
         second_order: Differentiate through the inner steps.
+        curvature: Also learn how to reshape the inner gradients: Meta-Curvature.
         label_smoothing: The share of the target that goes to the wrong classes.
         dropout: Before the head's batch norm.
         learning_rate: Adam's, which decays along a cosine.
@@ -51,6 +53,7 @@ class MAML(FewShotMethod):
         inner_steps: int = 8,
         inner_rate: float = 0.4,
         second_order: bool = False,
+        curvature: bool = False,
         label_smoothing: float = 0.1,
         dropout: float = 0.3,
         learning_rate: float = 1e-3,
@@ -64,6 +67,7 @@ class MAML(FewShotMethod):
         self.weighting = weighting or MinNormWeighting()
         self.inner_steps, self.inner_rate, self.second_order = inner_steps, inner_rate, second_order
         self.label_smoothing, self.dropout = label_smoothing, dropout
+        self.learns_curvature = curvature
         self.max_tasks_per_pass = max_tasks_per_pass
         self.graphed: GraphedStep | None = None
 
@@ -71,8 +75,12 @@ class MAML(FewShotMethod):
         super().size_to(summary)
         width = self.try_backbone(self.parts[0]).width
         self.classifier = EpisodeClassifier(*self.parts, width, summary.outputs, self.dropout)
+        shapes = {
+            name: p.shape for name, p in self.classifier.named_parameters() if p.requires_grad
+        }
+        self.curvature = Curvature(shapes) if self.learns_curvature else None
         self.inner_loop = InnerLoop(
-            self.classifier, self.inner_steps, self.inner_rate, self.label_smoothing
+            self.classifier, self.inner_steps, self.inner_rate, self.label_smoothing, self.curvature
         )
         trial = self.network_input(self.silent_features().expand(2, -1, -1))
         self.tasks_share_passes = self.classifier.survives_vmap(trial)
@@ -147,3 +155,10 @@ class MAML(FewShotMethod):
                 return classifier(adapted, classifier.prepare(self.network_input(query)))
 
         return score
+
+    def score_episodes(self, batch: Episodes) -> Sequence[Tensor]:
+        def one_pass(support: Tensor, query: Tensor) -> list[Tensor]:
+            score = self.adapt(support, batch.support_labels, batch.ways)
+            return [score(query), score(query, transductive=True)]
+
+        return in_passes(one_pass, self.tasks_per_pass(batch.support), batch.support, batch.query)

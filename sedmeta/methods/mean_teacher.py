@@ -51,7 +51,8 @@ class MetaMeanTeacher(DetectionMethod):
         gradient_clip: The largest norm of the gradient.
         dropout: Before the head.
         median_seconds: The median filter's length, and the centre of the lengths tried in tuning.
-        tune: Choose each class's threshold and median length on validation.
+        boxes: Form change-point bounding boxes, in place of the median filter.
+        tune: Choose each class's threshold and smoothing on validation.
         compile: Compile the built-in backbones' convolutions. By default in long runs on a GPU,
             if there is a compiler.
     """
@@ -80,10 +81,11 @@ class MetaMeanTeacher(DetectionMethod):
         gradient_clip: float | None = None,
         dropout: float = 0.5,
         median_seconds: float = 0.45,
+        boxes: bool = False,
         tune: bool = True,
         compile: bool | None = None,
     ) -> None:
-        super().__init__(frontend, median_seconds, tune)
+        super().__init__(frontend, median_seconds, boxes, tune)
         require_at_least(
             0, inner_rate=inner_rate, learning_rate=learning_rate, gradient_clip=gradient_clip
         )
@@ -180,11 +182,19 @@ class MetaMeanTeacher(DetectionMethod):
         self.graphed = None
 
     def _gradient(
-        self, features: Tensor, frame_targets: Tensor, clip_targets: Tensor, weight: Tensor
+        self,
+        features: Tensor,
+        frame_targets: Tensor,
+        clip_targets: Tensor,
+        gains: Tensor,
+        weight: Tensor,
     ) -> Sequence[Tensor]:
+        views = [self.network_input(features + gain) for gain in gains] or [
+            self.network_input(features)
+        ]
         targets = frame_targets.to(self.dtype), clip_targets.to(self.dtype)
         gradient, losses = self.teacher_step(
-            MixedClips(self.network_input(features), *targets, self.totals), weight
+            MixedClips(views[0], *targets, self.totals), weight, views[-1]
         )
         if self.gradient_clip:
             gradient = gradient * (self.gradient_clip / (gradient.norm() + 1e-6)).clamp(max=1)
@@ -198,7 +208,7 @@ class MetaMeanTeacher(DetectionMethod):
         )
         weight = self.consistency_weight * self.ramp_at(self.global_step + 1)
         step: Callable[..., Sequence[Tensor]] = self.graphed or self._gradient
-        gradient, losses = step(*batch[:3], self.trainable[0].new_full((), weight))
+        gradient, losses = step(*batch[:3], batch.gains, self.trainable[0].new_full((), weight))
         self.take_step(self.trainable, gradient)
         if self.report_is_due:
             total = (

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from sedmeta.contracts.errors import require
+from sedmeta.contracts.files import write_json
 from sedmeta.methods.detection import DetectionMethod
 from sedmeta.metrics.scoring import Scorer
+from sedmeta.runs.arguments import Options
 from sedmeta.runs.checkpoint import find_checkpoint, read_checkpoint, restore_model
-from sedmeta.runs.folder import write_json
-from sedmeta.runs.options import Options, Setup
+from sedmeta.runs.options import Setup
 from sedmeta.runs.presets import DATA_MODULES, Config, load_preset, merged
 
 

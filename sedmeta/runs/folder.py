@@ -2,7 +2,6 @@
 
 import datetime
 import importlib.metadata
-import json
 import platform
 import shutil
 import subprocess
@@ -16,13 +15,12 @@ from filelock import FileLock, Timeout
 
 from sedmeta.callbacks.checkpoints import BEST, LAST
 from sedmeta.contracts.errors import SedmetaError, refuse_problems, require
-from sedmeta.contracts.files import read_text, write_text
+from sedmeta.contracts.files import read_json, write_json, write_text
 from sedmeta.runs.presets import Config, flattened, read_yaml
 
 LENGTH_OPTIONS = ("trainer.max_steps", "trainer.max_epochs")
 # The data may move, because its fingerprint is checked.
-_FREE_OPTIONS = (
-    *LENGTH_OPTIONS,
+FREE_OF_RESULTS = (
     *("trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.strategy"),
     *("trainer.enable_progress_bar", "model.max_tasks_per_pass", "data.root", "data.cache"),
 )
@@ -51,7 +49,7 @@ class RunFolder:
                 [
                     f"{name} was {before} and is now {now}"
                     for name, (before, now) in self.changes(config).items()
-                    if not name.startswith(_FREE_OPTIONS)
+                    if not name.startswith((*FREE_OF_RESULTS, *LENGTH_OPTIONS))
                 ],
                 f"{self.path} holds a run with other options. Choose another --out, or restore:",
             )
@@ -109,17 +107,6 @@ class RunFolder:
         if self.results.exists():
             self.results.replace(self.path / f"metrics_step{start['step']}.json")
         write_text(self.config, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise SedmetaError(f"{path} is not valid JSON: {error}.") from error
-
-
-def write_json(path: Path, content: Any) -> None:
-    write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
 
 
 def _git_commit() -> str | None:

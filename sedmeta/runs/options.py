@@ -1,11 +1,8 @@
 """From a preset and command-line options to a model, a data module and a Trainer's settings."""
 
-import json
 import os
 import re
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 import yaml
@@ -19,25 +16,14 @@ from sedmeta.callbacks import StepProgress
 from sedmeta.contracts.blueprint import build
 from sedmeta.contracts.errors import SedmetaError, require, suggestion
 from sedmeta.methods import Method
-from sedmeta.runs.presets import Config, flattened, with_classes_from
-
-Options = Sequence[str] | Mapping[str, Any]
-"""As typed, `["--data.ways", "3"]`, or by name, `{"data.ways": 3}`."""
+from sedmeta.runs.arguments import Options, as_arguments, with_classes_from
+from sedmeta.runs.presets import Config, flattened
 
 _TRAINER_DEFAULTS = {
     "num_sanity_val_steps": 0,
     "enable_model_summary": False,
     "log_every_n_steps": 10,
 }
-
-
-def as_arguments(options: Options) -> list[str]:
-    if not isinstance(options, Mapping):
-        return list(map(str, options))
-    return [
-        f"--{name}={value if isinstance(value, str | Path) else json.dumps(value)}"
-        for name, value in options.items()
-    ]
 
 
 class Setup(LightningCLI):

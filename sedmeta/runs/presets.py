@@ -1,8 +1,5 @@
 """YAML presets, which build on each other through `extends`."""
 
-import itertools
-import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -98,32 +95,3 @@ def flattened(config: Config, prefix: str = "") -> Config:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
-
-
-def with_classes_from(arguments: Sequence[str], config: Config) -> Config:
-    """`config` without the options of any class that `arguments` replace.
-
-    The parser would hand a preset's `width` on to a user's backbone that has one too.
-    """
-    words = [
-        word for argument in arguments for word in argument.split("=", argument.startswith("--"))
-    ]
-    classes = [
-        name.removesuffix(".class_path")
-        for name in flattened(config)
-        if name.endswith(".class_path")
-    ]
-    for option, value in itertools.pairwise(words):
-        name = option.removeprefix("--").removesuffix(".class_path").replace(".init_args", "")
-        named = re.match(r"[\w.]+$", value) or re.search(r"(?<=class_path)\W+[\w.]+", value)
-        if (
-            option.startswith("--")
-            and name in classes
-            and named
-            and not value.endswith((".yaml", ".yml"))
-        ):
-            update: Config = {"class_path": re.sub(r"^\W+", "", named[0])}
-            for key in reversed(name.split(".")):
-                update = {key: update}
-            config = merged(config, update)
-    return config

@@ -49,7 +49,9 @@ def _read_output(
         return SystemOutput(system_outputs.read_detections(path, reference, log.info)), reference
     if (path / "detections.tsv").is_file() and (path / "scores").is_dir():  # as `test` writes it
         scores, reference = system_outputs.read_frame_scores(path / "scores", reference, log.info)
-        events = system_outputs.read_detections(path / "detections.tsv", reference, log.info)
+        events = system_outputs.read_detections(
+            path / "detections.tsv", reference, log.info, known_only=True
+        )
         return SystemOutput(events, scores), reference
     tables = system_outputs.find_tables(path) if path.is_dir() else []
     if tables and system_outputs.is_frame_scores(tables[0]):

@@ -14,10 +14,12 @@ from sedmeta.callbacks.checkpoints import AtomicCheckpointIO, RunCheckpoints
 from sedmeta.callbacks.wandb_logger import Wandb, WandbReporter
 from sedmeta.callbacks.wandb_media import WandbMedia
 from sedmeta.contracts.errors import require
+from sedmeta.contracts.files import read_json, write_json
+from sedmeta.runs.arguments import Options
 from sedmeta.runs.checkpoint import read_checkpoint
-from sedmeta.runs.folder import RunFolder, read_json, write_json
+from sedmeta.runs.folder import RunFolder
 from sedmeta.runs.history import HistoryLogger
-from sedmeta.runs.options import Options, Setup
+from sedmeta.runs.options import Setup
 from sedmeta.runs.presets import DATA_MODULES, flattened, load_preset, merged
 
 log = logging.getLogger(__name__)

@@ -54,3 +54,15 @@ def test_the_papers_smoothing_is_an_eighth_in_pytorchs_terms():
     logits, labels = torch.randn(1, 10, 5), torch.arange(10) % 5
     expected = torch.nn.functional.cross_entropy(logits[0], labels, label_smoothing=0.125)
     torch.testing.assert_close(smoothed_cross_entropy(logits, labels, 0.1)[0], expected)
+
+
+def test_dividing_by_the_loss_and_norm_favours_hard_tasks_where_mgda_favours_easy_ones():
+    losses = torch.tensor([0.5, 1.0, 2.0])
+    gradients = torch.diag(losses)
+
+    def weights(divide_by):
+        return MinNormWeighting(1000, 0, divide_by)(gradients, losses).tolist()
+
+    assert weights("nothing") == pytest.approx([16 / 21, 4 / 21, 1 / 21])
+    assert weights("norm") == weights("loss") == pytest.approx([1 / 3] * 3)
+    assert weights("loss_and_norm") == pytest.approx([1 / 21, 4 / 21, 16 / 21])

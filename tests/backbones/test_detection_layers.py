@@ -6,8 +6,9 @@ from torch import nn
 
 from sedmeta.backbones.conformer import ConvolutionModule, RelativeAttention, sinusoids
 from sedmeta.backbones.conv_stack import ConvStack
-from sedmeta.backbones.detector import DetectionOperations
 from sedmeta.backbones.dropout import TapedDropout
+from sedmeta.backbones.dynamic_conv import FrequencyDynamicConv
+from sedmeta.backbones.operations import SharedOperations
 from sedmeta.contracts.tape import Tape
 from tests.reference.mean_teacher import PlainConvs
 
@@ -22,7 +23,7 @@ def test_the_fast_gru_equals_pytorchs(layers, batch_first, bidirectional, first,
         loss = outputs[0].sin().sum() + outputs[1].square().sum()
         return outputs, torch.autograd.grad(loss, [sequence, initial, *gru.parameters()])
 
-    with DetectionOperations():
+    with SharedOperations():
         fast = gru(sequence, initial)
     torch.testing.assert_close(with_gradients(fast), with_gradients(gru(sequence, initial)))
 
@@ -59,3 +60,19 @@ def test_relative_attention_equals_its_definition():
 def test_shifted_products_equal_the_depthwise_convolution():
     layer, steps = ConvolutionModule(6, 7, 0).double(), torch.randn(2, 9, 6, dtype=torch.float64)
     torch.testing.assert_close(layer._along_time(steps), layer.depthwise(steps.mT).mT)
+
+
+def test_a_dynamic_convolution_blends_its_kernels_band_by_band():
+    layer, maps = (
+        FrequencyDynamicConv(3, 2, 4).double(),
+        torch.randn(2, 3, 5, 6, dtype=torch.float64),
+    )
+    layer.choose.weight.data *= 100
+    summary = nn.functional.silu(layer.norm(layer.squeeze(maps.mean(2, keepdim=True))))
+    blend = (layer.choose(summary) / 31).softmax(1)[1, :, 0, 4]
+    kernel, bias = (
+        torch.tensordot(blend, p.unflatten(0, (4, 2)), 1) for p in layer.bases.parameters()
+    )
+    torch.testing.assert_close(
+        layer(maps)[1, :, :, 4], nn.functional.conv2d(maps[1], kernel, bias, padding=1)[:, :, 4]
+    )

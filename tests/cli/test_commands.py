@@ -19,9 +19,9 @@ def test_help_and_list_do_not_import_torch():
 
 
 @pytest.mark.parametrize("preset", preset_names(EXPERIMENTS))
-def test_every_preset_runs(sedmeta, preset, request, tmp_path):
+def test_every_preset_runs(sedmeta, preset, corpus, tmp_path):
     layout = load_preset(preset)["data"]["init_args"]["layout"]
-    root = request.getfixturevalue({"folders": "class_folders"}.get(layout, layout))
+    root = corpus(layout)
     options = quick.DETECTION if layout in ("desed", "recordings") else quick.FEW_SHOT
     options = [*options, "--trainer.devices=1"]
     if "whisper" in preset:

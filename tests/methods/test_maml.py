@@ -134,3 +134,19 @@ def test_the_cuda_graph_trains_like_eager_code(class_folders):
         return model.state_dict()
 
     torch.testing.assert_close(train(True), train(False))
+
+
+@pytest.mark.parametrize("second_order", [False, True])
+def test_meta_curvature_equals_the_plain_loop(second_order):
+    model, batch = sized("crnn", curvature=True, second_order=second_order), tasks()
+    plain, factors = reference.PlainClassifier.like(model.classifier), list(model.curvature.factors)
+    by_name = {
+        name: [factors[p] for p in places] for name, places in model.curvature.positions.items()
+    }
+    expected = reference.task_gradients(
+        plain, *batch, **SETTINGS, second_order=second_order, curvature=by_name
+    )
+    assert expected[:, -factors[-2].numel() :].abs().max() > 1e-3
+    torch.testing.assert_close(model.meta_gradients(*batch)[0], expected, rtol=1e-8, atol=1e-9)
+    support, labels, query, _ = tasks(ways=4)
+    assert model.eval().adapt(support, labels, 4)(query).shape == (3, 8, 4)

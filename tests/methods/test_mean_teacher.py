@@ -18,6 +18,7 @@ BACKBONES = {
     "conformer": lambda dropout=0: Conformer(
         **SMALL, width=8, blocks=1, hidden=16, dropout=dropout
     ),
+    "dynamic": lambda: CRNN(**SMALL, hidden=5, dropout=0, kernels=3),
     "gru": lambda: users.Recurrent("GRU"),
     "attention": users.Attentive,
     "frozen": users.PartlyFrozen,
@@ -74,7 +75,7 @@ def test_the_gradient_equals_plain_autograd(
     expected = reference.flat_gradient(loss, reference.trainable(student))
 
     gradient, _ = model.to(device).make_step()(cast(batch, device), torch.tensor(2.0))
-    by_differences = backbone == "crnn" and second_order
+    by_differences = backbone in ("crnn", "dynamic") and second_order
     assert (gradient.cpu() - expected).norm() < (1e-3 if by_differences else 1e-9) * expected.norm()
 
 

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import median_filter
 
-from sedmeta.algorithms.event_decoding import events_above, median_filtered
+from sedmeta.algorithms.event_decoding import events_above
+from sedmeta.algorithms.smoothing import Smoothing, smoothed
 from sedmeta.contracts.errors import SedmetaError
 from sedmeta.contracts.events import Events, FrameScores, SystemOutput
 from sedmeta.metrics import PSDS1, PSDS2, EventF1
@@ -13,6 +14,7 @@ from sedmeta.metrics.event_f1 import count_events
 from sedmeta.metrics.scoring import score_output
 from sedmeta.metrics.tuning import tune_decoding
 from tests.generated import detection_case
+from tests.reference.decoding import boxes
 
 seeds = st.integers(0, 10**6)
 
@@ -100,18 +102,39 @@ def test_the_median_filter_stays_within_each_clip(seed, lengths):
         margin = window // 2
         padded = (np.pad(clip[:, label], margin, "symmetric") for clip in clips)
         expected = np.concatenate([median_filter(line, window)[margin:-margin] for line in padded])
-        np.testing.assert_array_equal(median_filtered(scores, [3, 9]).values[:, label], expected)
+        np.testing.assert_array_equal(
+            smoothed(scores, [Smoothing(3), Smoothing(9)]).values[:, label], expected
+        )
 
 
 def test_tuning_finds_the_best_of_its_grid():
     scores, reference = detection_case(4, clips=30)
-    grid = [(window, threshold) for window in (1, 3, 9) for threshold in (0.5, 0.3, 0.95)]
+    grid = [
+        (Smoothing(window), threshold) for window in (1, 3, 9) for threshold in (0.5, 0.3, 0.95)
+    ]
 
     def f1(choices):
         windows, thresholds = zip(*choices, strict=True)
         return count_events(
-            events_above(median_filtered(scores, windows), thresholds), reference.events, 3
+            events_above(smoothed(scores, windows), thresholds), reference.events, 3
         ).f1
 
-    tuned = tune_decoding(scores, reference.events, (1, 3, 9), (0.5, 0.3, 0.95))
+    tuned = tune_decoding(scores, reference, [Smoothing(n) for n in (1, 3, 9)], (0.5, 0.3, 0.95))
     np.testing.assert_array_equal(f1(tuned), np.max([f1([choice] * 3) for choice in grid], axis=0))
+
+
+@given(seeds, st.integers(1, 5), st.sampled_from([(0.2, 0), (0, 2)]), st.sampled_from([None, 4]))
+def test_boxes_equal_a_plain_loop_over_each_clip(seed, frames, limits, levels):
+    scores, _ = detection_case(seed, clips=3, classes=1, levels=levels)
+    expected = [boxes(clip, frames, *limits) for clip in scores.values.reshape(3, -1)]
+    np.testing.assert_allclose(
+        smoothed(scores, [Smoothing(frames, *limits)]).values[:, 0],
+        np.concatenate(expected),
+        atol=1e-6,
+    )
+
+
+def test_a_box_spans_a_shallow_dip_and_not_a_deep_one():
+    line = np.repeat([0, 0.9, 0.7, 0.8, 0.05, 0.3, 0], 6)
+    boxed = smoothed(FrameScores.uniform(line[None, :, None], 1), [Smoothing(3, merge_ratio=2)])
+    np.testing.assert_allclose(boxed.values[:, 0], np.repeat([0, 0.8, 0.8, 0.8, 0, 0.3, 0], 6))

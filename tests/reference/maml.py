@@ -1,6 +1,7 @@
 """MAML one task at a time, on ordinary modules."""
 
 import copy
+import functools
 
 import numpy as np
 import scipy.optimize
@@ -29,7 +30,14 @@ def loss(logits, labels, smoothing):
     return F.cross_entropy(logits, labels, label_smoothing=smoothing * ways / (ways - 1))
 
 
-def adapt(model, support, labels, steps, rate, smoothing, second_order=False):
+def curved(gradient, *factors):
+    """The factors' Kronecker product, times the flat gradient."""
+    if len(factors) == 1:
+        return factors[0] * gradient
+    return (functools.reduce(torch.kron, factors) @ gradient.flatten()).view(gradient.shape)
+
+
+def adapt(model, support, labels, steps, rate, smoothing, second_order=False, curvature=None):
     weights = {name: p for name, p in model.named_parameters() if p.requires_grad}
     for _ in range(steps):
         gradients = torch.autograd.grad(
@@ -38,12 +46,15 @@ def adapt(model, support, labels, steps, rate, smoothing, second_order=False):
             create_graph=second_order,
             materialize_grads=True,
         )
+        if curvature:
+            gradients = [curved(g, *curvature[k]) for k, g in zip(weights, gradients, strict=True)]
         weights = {k: w - rate * g for (k, w), g in zip(weights.items(), gradients, strict=True)}
     return weights
 
 
 def task_gradients(model, support, support_labels, query, query_labels, **settings):
     parameters = [p for p in model.parameters() if p.requires_grad]
+    parameters += [factor for own in settings.get("curvature", {}).values() for factor in own]
     rows = []
     for task_support, task_query in zip(support, query, strict=True):
         weights = adapt(model, task_support, support_labels, **settings)

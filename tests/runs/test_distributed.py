@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from sedmeta.runs.presets import EXPERIMENTS
+from tests.quick import FEW_SHOT
 from tests.runs.processes import (
     EXACT,
     METHODS,
@@ -24,8 +25,8 @@ SABOTAGE = "--trainer.callbacks=[tests.runs.saboteurs.Sabotage]"
 
 
 def exact_command(method, request):
-    no_dropout = ["--model.backbone.dropout=0"] if method == "mmt" else []
-    return [*command_for(method, request), *EXACT, *no_dropout, "--trainer.max_steps=5"]
+    detection = ["--model.backbone.dropout=0", "--data.filter_db=3"] if method == "mmt" else []
+    return [*command_for(method, request), *EXACT, *detection, "--trainer.max_steps=5"]
 
 
 def assert_equals_one_process(sedmeta, command, run, results):
@@ -136,3 +137,16 @@ def test_the_fast_path_runs_on_two_ranks_that_share_a_card(method, request, tmp_
     nodes = [start(*command, NODE_RANK=node, MASTER_PORT=port) for node in (0, 1)]
     assert all(0 <= value <= 1 for value in results_of(nodes[0]).values())
     assert finish(nodes[1])[0] == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["best/esc50", "--model.backbone.widths=[4,4,4]", "--data.augment_support=test"],
+        ["meta_baseline/esc50", "--model.backbone.width=4"],
+    ],
+)
+def test_embedding_methods_on_two_ranks_equal_one_process(sedmeta, esc50, tmp_path, options):
+    command = ["fit", *options, "--data.root", esc50, *FEW_SHOT, *EXACT, "--model.frontend.mels=24"]
+    results = results_of(start(*command, "--out", tmp_path / "run", "--trainer.devices=2"))
+    assert_equals_one_process(sedmeta, command, tmp_path / "run", results)

@@ -1,0 +1,3 @@
+extends: _parts/few_shot_paper
+model:
+  class_path: sedmeta.methods.ProtoNet

@@ -1,0 +1,2 @@
+description: MAML on NSynth, with the paper's settings
+extends: [_parts/maml, data_modules/nsynth]

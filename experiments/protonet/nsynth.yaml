@@ -1,0 +1,2 @@
+description: ProtoNet on NSynth, with the paper's settings
+extends: [_parts/protonet, data_modules/nsynth]

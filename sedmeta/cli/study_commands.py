@@ -1,0 +1,59 @@
+"""The commands for many runs at once."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from sedmeta.cli.command import Commands, add_command
+from sedmeta.contracts.errors import require
+
+
+def sweep(arguments: Namespace) -> None:
+    """Make a grid of runs over seeds. The same command again skips those that are finished."""
+    from sedmeta.runs.sweeps import sweep
+
+    require(
+        all("=" in root for root in arguments.root),
+        "Write --root as NAME=FOLDER, such as esc50=data/ESC-50.",
+    )
+    roots = dict(root.split("=", 1) for root in arguments.root)
+    if arguments.only_root:
+        roots[""] = arguments.only_root
+    settings = {name: getattr(arguments, name) for name in ("seeds", "jobs", "slurm", "wandb")}
+    sweep(arguments.file, arguments.out, roots, arguments.options, **settings)
+
+
+def report(arguments: Namespace) -> None:
+    """Write tables, plots and one HTML page from finished runs."""
+    from sedmeta.runs.reporting import report
+
+    print(report(arguments.folders, arguments.out))
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(
+        commands, "sweep", sweep, options="Options for every run may follow, as for fit."
+    )
+    parser.add_argument("file", help="a name from `sedmeta list --sweeps`, or a YAML file")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--data.root", dest="only_root", metavar="DIR", help="the sweep's first corpus"
+    )
+    parser.add_argument(
+        "--root", action="append", default=[], metavar="NAME=DIR", help="any of its corpora"
+    )
+    parser.add_argument("--seeds", type=int, nargs="+", metavar="N", help="in place of the file's")
+    parser.add_argument(
+        "--jobs", type=int, metavar="N", help="runs at a time (default: one per GPU)"
+    )
+    parser.add_argument(
+        "--slurm", action="store_true", help="write DIR/array.sbatch, and run nothing"
+    )
+    parser.add_argument("--wandb", metavar="PROJECT", help="log each run to Weights & Biases")
+
+    parser = add_command(commands, "report", report)
+    parser.add_argument(
+        "folders", type=Path, nargs="+", metavar="DIR", help="runs, or folders of runs"
+    )
+    parser.add_argument(
+        "--out", type=Path, default="report", metavar="DIR", help="(default: report)"
+    )

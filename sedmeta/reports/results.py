@@ -1,0 +1,96 @@
+"""Finished runs, grouped for comparison, and the statistics over their seeds."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+SEEDS_FOR_A_CLAIM = 3
+
+
+class Run(NamedTuple):
+    folder: Path
+    metrics: dict[str, float]
+    history: dict[int, dict[str, float]]
+
+
+@dataclass
+class System:
+    """Runs that differ only in their seed."""
+
+    name: str
+    preset: str
+    setting: dict[str, Any]
+    runs: dict[int, Run] = field(default_factory=dict)
+
+    @property
+    def first(self) -> Run:
+        return self.runs[min(self.runs)]
+
+
+@dataclass
+class Comparison:
+    """Systems tested on one corpus. The first is the baseline."""
+
+    title: str
+    corpus: str
+    systems: list[System]
+
+    @property
+    def is_detection(self) -> bool:
+        return "event_f1" in self.systems[0].first.metrics
+
+    @property
+    def metrics(self) -> list[str]:
+        return (
+            ["event_f1", "psds1", "psds2"]
+            if self.is_detection
+            else ["acc", "acc_transductive", "map"]
+        )
+
+    @property
+    def headline(self) -> str:
+        return "psds1" if self.is_detection else "acc"
+
+
+class Estimate(NamedTuple):
+    mean: float
+    interval: float | None  # half the width of its 95% interval
+    seeds: int
+
+    @property
+    def verdict(self) -> str:
+        """Of a difference."""
+        if self.seeds < SEEDS_FOR_A_CLAIM or self.interval is None:
+            return "too few seeds"
+        if abs(self.mean) <= self.interval:
+            return "unclear"
+        return "better" if self.mean > 0 else "worse"
+
+
+def _over_seeds(values: list[float]) -> Estimate:
+    interval = (
+        float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if len(values) > 1 else None
+    )
+    return Estimate(float(np.mean(values)), interval, len(values))
+
+
+def estimate(system: System, metric: str) -> Estimate:
+    """Student's interval over the seeds; for one seed, the interval over its tasks, if it has one."""
+    result = _over_seeds([run.metrics[metric] for run in system.runs.values()])
+    return (
+        result
+        if result.seeds > 1
+        else result._replace(interval=system.first.metrics.get(f"{metric}_ci95"))
+    )
+
+
+def paired_difference(system: System, baseline: System, metric: str) -> Estimate | None:
+    """Over the seeds that both have. A seed fixes the order of the data, so the runs pair up."""
+    seeds = sorted(set(system.runs) & set(baseline.runs))
+    differences = [
+        system.runs[seed].metrics[metric] - baseline.runs[seed].metrics[metric] for seed in seeds
+    ]
+    return _over_seeds(differences) if differences else None

@@ -1,0 +1,28 @@
+"""What a command says while it works."""
+
+import logging
+import os
+import warnings
+
+_LIGHTNING_NOTICES = (
+    "pytorch.utilities.rank_zero",
+    "fabric.utilities.rank_zero",
+    "fabric.utilities.seed",
+    "fabric.utilities.distributed",
+)
+
+
+def is_first_rank() -> bool:
+    ranks = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
+    return all(os.environ.get(name, "0") == "0" for name in ranks)
+
+
+def report_on_stderr() -> None:
+    logger = logging.getLogger("sedmeta")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.INFO if is_first_rank() else logging.WARNING)
+    # Lightning's notices and hints are for those who build the Trainer themselves.
+    for name in _LIGHTNING_NOTICES:
+        logging.getLogger(f"lightning.{name}").setLevel(logging.WARNING)
+    os.environ.setdefault("POSSIBLE_USER_WARNINGS", "off")
+    warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
