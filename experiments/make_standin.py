@@ -16,6 +16,7 @@ import soundfile
 from scipy import signal
 
 from sedmeta.audio import read_audio
+from sedmeta.audio.activity import active_spans
 from sedmeta.corpora import esc50
 from sedmeta.corpora.table_writing import write_table
 from sedmeta.corpora.tables import read_table
@@ -77,16 +78,9 @@ def merge(spans: list[tuple[int, int]], gap: int) -> list[tuple[int, int]]:
     return merged
 
 
-def active_spans(audio: np.ndarray) -> list[tuple[int, int]]:
-    """Sample ranges within 20 dB of the loudest 10 ms, joined across gaps under 300 ms."""
-    power = (audio[: len(audio) // FRAME * FRAME].reshape(-1, FRAME) ** 2).mean(axis=1)
-    loud = np.flatnonzero(power > power.max() / 100)
-    return merge([(i * FRAME, (i + 1) * FRAME) for i in loud], gap=RATE * 3 // 10)
-
-
 def place(rng: np.random.Generator, mix: np.ndarray, source: np.ndarray) -> tuple[int, int]:
     """Add one event of `source`, at least 250 ms long, to `mix`; return where it lies."""
-    spans = active_spans(source)
+    spans = active_spans(source, RATE)
     first, last = spans[rng.integers(len(spans))]
     event = source[first : max(last, first + RATE // 4)]
     event = event * signal.windows.tukey(len(event), 2 * FRAME / len(event))

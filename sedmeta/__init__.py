@@ -3,8 +3,7 @@
 Each command's Python call is here. They load on first use, so `import sedmeta` needs no torch.
 """
 
-import importlib
-from typing import Any
+from sedmeta.contracts.lazy import lazy_exports
 
 __version__ = "0.1.0"
 
@@ -13,20 +12,19 @@ _HOMES = {
     "Wandb": "callbacks.wandb_logger",
     "build": "contracts.blueprint",
     "check_backbone": "runs.backbone_check",
+    "classify": "inference.classify",
     "demo": "runs.demo",
+    "detect": "inference.detect",
     "download": "corpora.download",
     "evaluate": "runs.evaluation",
+    "find": "inference.find",
     "fit": "runs.training",
     "load_model": "runs.checkpoint",
     "report": "runs.reporting",
-    "score_detections": "runs.scoring",
+    "score": "runs.scoring",
     "survey_corpus": "corpora.survey",
     "sweep": "runs.sweeps",
+    "synthesize": "corpora.soundscapes",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'sedmeta' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"sedmeta.{_HOMES[name]}"), name)
+__getattr__ = lazy_exports(__name__, _HOMES)

@@ -161,3 +161,23 @@ def dcase_task5(root):
             rows.append(",".join(["a.wav", str(index / 2), str(index / 2 + 0.3), *marks]))
         path.with_suffix(".csv").write_text("\n".join(rows))
     return root
+
+
+def write_calls(path, count=20, rate=16_000, hertz=2500, seed=0, mimics_from=None):
+    """Rising calls among falling ones, over noise. Returns the rising ones' times.
+
+    From the call `mimics_from` on, those between rise too, but with a gap in the middle.
+    """
+    rng, time = np.random.default_rng(seed), np.arange(round(0.15 * rate)) / rate
+    sound, calls = 0.01 * rng.normal(size=(count + 1) * rate), []
+    for index in range(2 * count):
+        mimics = index % 2 and mimics_from is not None and index >= 2 * mimics_from
+        slope = 1 if index % 2 == 0 or mimics else -1
+        pitch = hertz * rng.uniform(0.99, 1.01) * (1 + 0.3 * slope * (time / 0.075 - 1))
+        call = np.sin(2 * np.pi * np.cumsum(pitch) / rate) * np.hanning(len(time)) ** 0.3
+        onset = round(0.3 + index / 2 + rng.uniform(0, 0.2), 3)
+        gap = np.abs(time - 0.075) < 0.015 * mimics
+        sound[round(onset * rate) :][: len(time)] += rng.uniform(0.1, 0.3) * call * ~gap
+        calls += [] if index % 2 else [(onset, round(onset + 0.15, 3))]
+    soundfile.write(path, sound, rate)
+    return calls

@@ -6,13 +6,17 @@ model:
     pools: [[2, 4], [1, 2], [1, 2], [1, 4]]
     hidden: 64
     layers: 1
-    dropout: 0.25
+    dropout: 0.125
   frontend:
     hop: 512
     mels: 64
-  optimizer: adam
+    standardise_waveform: true
+    scaling: global
   learning_rate: 0.003
   rate_cuts: [2400]
+  # In so short a run, a teacher that remembers 1,000 steps holds the student back.
+  ema_decay: 0.99
+  dropout: 0.25
 data:
   strong_batch: 6
   weak_batch: 4

@@ -8,6 +8,7 @@ model:
   frontend:
     window: 1024
     mels: 32
+  optimizer: adam
   learning_rate: 0.01
   rate_cuts: [240]
   dropout: 0.1

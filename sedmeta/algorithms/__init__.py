@@ -1,5 +1,9 @@
-"""The methods' mathematics, in torch alone."""
+"""The methods' mathematics, without Lightning."""
 
-from sedmeta.algorithms.weighting import MeanWeighting, MinNormWeighting
+from sedmeta.contracts.lazy import lazy_exports
 
-__all__ = ["MeanWeighting", "MinNormWeighting"]
+_HOMES = {
+    **dict.fromkeys(("MeanWeighting", "MinNormWeighting"), "weighting"),
+}
+__all__ = list(_HOMES)
+__getattr__ = lazy_exports(__name__, _HOMES)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sedmeta.contracts.batches import Timeline
-from sedmeta.contracts.events import Events, FrameScores
+from sedmeta.contracts.events import Events, FrameScores, Timeline
 
 
 def runs_of(frames: np.ndarray, clip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

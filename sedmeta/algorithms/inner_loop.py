@@ -17,12 +17,14 @@ from sedmeta.backbones.task_axis import Weights
 def smoothed_cross_entropy(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
     """Each task's loss `(tasks,)`, from `(tasks, clips, ways)` and `(clips,)`.
 
-    The true class has the target 1 - `smoothing`, and the others share the rest.
+    The true class has the target 1 - `smoothing`, and the others share the rest. Classes weigh
+    the same, however many clips each has.
     """
     ways = logits.shape[-1]
     truth = F.one_hot(labels, ways).to(logits.dtype)
     targets = truth * (1 - smoothing) + (1 - truth) * (smoothing / (ways - 1))
-    return -(targets * logits.log_softmax(-1)).sum(-1).mean(-1)
+    shares = (truth / truth.sum(0).clamp(min=1)).sum(1)
+    return -((targets * logits.log_softmax(-1)).sum(-1) * shares).sum(-1) / shares.sum()
 
 
 def as_leaves(weights: Weights) -> dict[str, Tensor]:

@@ -1,6 +1,10 @@
 """From audio files to features."""
 
-from sedmeta.audio.decoding import AudioInfo, find_audio, inspect_audio, read_audio
-from sedmeta.audio.frontend import FrontEnd, LogMel
+from sedmeta.contracts.lazy import lazy_exports
 
-__all__ = ["AudioInfo", "FrontEnd", "LogMel", "find_audio", "inspect_audio", "read_audio"]
+_HOMES = {
+    **dict.fromkeys(("find_audio", "inspect_audio", "read_audio"), "decoding"),
+    **dict.fromkeys(("FrontEnd", "LogMel"), "frontend"),
+}
+__all__ = list(_HOMES)
+__getattr__ = lazy_exports(__name__, _HOMES)

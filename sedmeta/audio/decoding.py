@@ -97,6 +97,20 @@ def read_audio(path: Path, rate: int, start: float = 0.0, stop: float | None = N
         return samples if file.samplerate == rate else soxr.resample(samples, file.samplerate, rate)
 
 
+def stream_audio(path: Path, rate: int) -> Iterator[np.ndarray]:
+    """A recording of any length, as consecutive mono blocks at `rate`."""
+    with open_audio(path) as file:
+        resampler = (
+            soxr.ResampleStream(file.samplerate, rate, 1) if file.samplerate != rate else None
+        )
+        while len(block := file.read(2**20 // file.channels, "float32", always_2d=True)):
+            samples = np.ascontiguousarray(_mono(block, path))
+            yield resampler.resample_chunk(samples) if resampler else samples
+        require(file.tell(), f"{path} is damaged: no samples could be decoded.")
+        if resampler:
+            yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
 def _mono(block: np.ndarray, path: Path) -> np.ndarray:
     channels = block.shape[1]
     samples = block[:, 0] if channels == 1 else block @ np.full(channels, 1 / channels, np.float32)

@@ -31,9 +31,9 @@ def check(arguments: Namespace) -> int:
 
 def score(arguments: Namespace) -> None:
     """Score any system's detections against the truth."""
-    from sedmeta.runs.scoring import score_detections
+    from sedmeta.runs.scoring import score
 
-    scores = score_detections(
+    scores = score(
         arguments.predictions,
         arguments.truth,
         arguments.durations,

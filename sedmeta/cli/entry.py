@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sedmeta import __version__
-from sedmeta.cli import corpus_commands, run_commands, study_commands
+from sedmeta.cli import audio_commands, corpus_commands, run_commands, study_commands
 from sedmeta.contracts.errors import Preempted, SedmetaError, suggestion
 from sedmeta.runs.console import report_on_stderr
 
@@ -20,7 +20,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (run_commands, corpus_commands, study_commands):
+    for module in (run_commands, audio_commands, corpus_commands, study_commands):
         module.add_commands(commands)
     return parser
 

@@ -3,11 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-import numpy as np
 import torch
 from torch import Tensor
-
-from sedmeta.contracts.events import Reference
 
 
 class Episodes(NamedTuple):
@@ -44,15 +41,6 @@ class Windows(NamedTuple):
 
     features: Tensor  # (windows, bands, frames)
     total: int  # on all ranks together
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """A validation or test set, and where its windows lie, in the order of its batches."""
-
-    reference: Reference
-    clip: np.ndarray  # (windows,)
-    start: np.ndarray  # (windows,), in seconds
 
 
 @dataclass(frozen=True)

@@ -113,3 +113,12 @@ class SystemOutput:
     events: Events
     scores: FrameScores | None = None
     operating_points: list[Events] | None = None  # from the lowest threshold to the highest
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A validation or test set, and where its windows lie, in the order of its batches."""
+
+    reference: Reference
+    clip: np.ndarray  # (windows,)
+    start: np.ndarray  # (windows,), in seconds

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from sedmeta.contracts.errors import SedmetaError, require, some_of
-from sedmeta.corpora.tables import Columns, Table, heading_key, parse_table, table_text
+from sedmeta.corpora.tables import Columns, Table, heading_key, parse_table, table_text, unmarked
 
 TableFormat = Literal["task4", "task5", "raven", "audacity"]
 Status = Literal["POS", "NEG", "UNK"]
@@ -115,7 +115,7 @@ def _read_audacity(path: Path, text: str) -> EventTable:
             columns["low_hz"][-1], columns["high_hz"][-1] = band[1].strip(), band[2].strip()
         elif label := re.fullmatch(rf"({_NUMBER})\t({_NUMBER})(?:\t(.*))?", line):
             for cells, cell in zip(columns.values(), (*label.groups(""), "", ""), strict=True):
-                cells.append(cell.strip())
+                cells.append(unmarked(cell.strip()))
             lines.append(number)
         elif line.strip():
             raise SedmetaError(

@@ -7,7 +7,7 @@ import numpy as np
 
 from sedmeta.contracts.errors import SedmetaError, require, some_of
 from sedmeta.contracts.events import Events, Reference
-from sedmeta.corpora.event_tables import EventTable, read_event_table
+from sedmeta.corpora.event_tables import EventTable
 from sedmeta.corpora.names import ClipIndex, distinct_labels, label_indices
 from sedmeta.corpora.table_writing import write_table
 from sedmeta.corpora.tables import read_table
@@ -79,9 +79,9 @@ def write_durations(path: Path, reference: Reference) -> None:
     )
 
 
-def read_reference(truth: Path, durations: Path | None, note: Note) -> Reference:
+def read_reference(table: EventTable, durations: Path | None, note: Note) -> Reference:
     """Clips that only the durations list are scored as clips without events."""
-    table = read_event_table(truth)
+    truth = table.path
     classes = distinct_labels(event.label for event in table.events if event.status == "POS")
     require(classes, f"{truth} has no events, so there is nothing to score against.")
     require(classes[0] or len(classes) == 1, f"{truth} has events both with and without a label.")

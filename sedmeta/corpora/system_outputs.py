@@ -4,6 +4,7 @@ import io
 import itertools
 import re
 import tarfile
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from sedmeta.audio.decoding import is_hidden
 from sedmeta.contracts.errors import SedmetaError, require, some_of
 from sedmeta.contracts.events import Events, FrameScores, Reference
-from sedmeta.contracts.files import write_text
+from sedmeta.contracts.files import atomic_write
 from sedmeta.corpora.event_tables import FILE_HEADINGS, Annotation, read_event_table
 from sedmeta.corpora.names import ClipIndex, clip_id, label_indices
 from sedmeta.corpora.references import Note, as_events, count_note, restricted
@@ -89,12 +90,12 @@ def threshold_in_name(path: Path) -> float | None:
 
 def read_score_table(path: Path) -> tuple[list[str], np.ndarray]:
     """The classes, and `(frames, 2 + classes)` with each frame's onset and offset first."""
-    header, _, body = table_text(path).partition("\n")
-    headings = header.split("\t")
     try:  # NumPy reads a table that a program wrote ten times as fast as the forgiving reader
-        if headings[:2] != list(_FRAME_TIMES) or re.search("[\"']", header) or not body.strip():
-            raise ValueError
-        values = np.loadtxt(io.StringIO(body), delimiter="\t", ndmin=2, comments=None)
+        with path.open(encoding="utf-8-sig") as file, warnings.catch_warnings(action="ignore"):
+            headings = (header := file.readline()).rstrip("\n").split("\t")
+            if headings[:2] != list(_FRAME_TIMES) or re.search("[\"']", header):
+                raise ValueError
+            values = np.loadtxt(file, delimiter="\t", ndmin=2, comments=None)
         if values.shape[1] != len(headings) or not np.isfinite(values).all():
             raise ValueError
     except ValueError:
@@ -166,13 +167,14 @@ def write_frame_scores(
     header = table_as_text([[*_FRAME_TIMES, *classes]], "\t")
     row = "\t".join(["%.6f"] * 2 + ["%.9g"] * len(classes)) + "\n"  # nine digits keep a float32
     for clip, start, length in zip(clips, scores.starts, scores.lengths, strict=True):
-        frames = slice(start, start + length)
-        values = np.column_stack(
-            [scores.onset[frames], scores.offset[frames], scores.values[frames]]
-        )
-        write_text(
-            folder / f"{clip_id(clip)}.tsv", header + row * length % tuple(values.ravel().tolist())
-        )
+        with atomic_write(folder / f"{clip_id(clip)}.tsv", durable=False) as file:
+            file.write(header.encode())
+            for first in range(start, start + length, 4096):
+                frames = slice(first, min(first + 4096, start + length))
+                values = np.column_stack(
+                    [scores.onset[frames], scores.offset[frames], scores.values[frames]]
+                )
+                file.write((row * len(values) % tuple(values.ravel().tolist())).encode())
 
 
 def as_annotations(

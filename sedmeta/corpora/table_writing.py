@@ -2,10 +2,13 @@
 
 import csv
 import io
+import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from sedmeta.audio.decoding import AudioInfo
 from sedmeta.contracts.files import write_text
 from sedmeta.corpora.event_tables import Annotation, TableFormat
 
@@ -38,45 +41,60 @@ def write_table(path: Path, rows: Iterable[Sequence[Cell]]) -> None:
 
 
 def write_event_table(
-    path: Path, events: Sequence[Annotation], kind: TableFormat = "task4", files: Sequence[str] = ()
+    path: Path,
+    events: Sequence[Annotation],
+    kind: TableFormat = "task4",
+    files: Mapping[str, AudioInfo | None] | None = None,
 ) -> None:
-    """In Task 4's format, those of `files` that have no events get a row of empty fields."""
+    """`files` are the recordings, in order.
+
+    Task 4's format gives those without events a row of empty fields. Raven's needs their details.
+    """
     events = [e._replace(onset=round(e.onset, 6), offset=round(e.offset, 6)) for e in events]
     if kind == "audacity":
         write_text(path, "".join(map(_audacity_label, events)))
         return
-    rows: list[list[Cell]]
     if kind == "raven":
-        header = ["Selection", "View", "Channel", "Begin Time (s)", "End Time (s)"]
-        header += ["Low Freq (Hz)", "High Freq (Hz)", "Begin File", "Annotation"]
-        rows = [
-            [
-                number,
-                "Spectrogram 1",
-                1,
-                e.onset,
-                e.offset,
-                e.low_hz or 0,
-                e.high_hz,
-                e.file,
-                e.label,
-            ]
-            for number, e in enumerate(events, 1)
-        ]
-    elif kind == "task5":
-        header = ["Audiofilename", "Starttime", "Endtime"]
-        rows = [[e.file, e.onset, e.offset] for e in events]
+        header, *rows = _raven_rows(events, files or {})
+    elif kind == "task5" and len({event.label for event in events}) < 2:
+        header, rows = ["Audiofilename", "Starttime", "Endtime"], [[*e[:3]] for e in events]
     else:
-        header = ["filename", "onset", "offset", "event_label"]
-        rows = [[e.file, e.onset, e.offset, e.label] for e in events]
+        names = (
+            ["Audiofilename", "Starttime", "Endtime"]
+            if kind == "task5"
+            else ["filename", "onset", "offset"]
+        )
+        header, rows = [*names, "event_label"], [[*e[:4]] for e in events]
     if any(event.confidence is not None for event in events):
         header.append("confidence" if kind == "task4" else "Confidence")
         for row, event in zip(rows, events, strict=True):
             row.append(event.confidence)
     if kind == "task4":
         with_events = {event.file for event in events}
-        rows += [[file, *[None] * (len(header) - 1)] for file in files if file not in with_events]
+        rows += [
+            [file, *[None] * (len(header) - 1)] for file in files or () if file not in with_events
+        ]
     write_table(path, [header, *rows])
+
+
+def _raven_rows(events: Sequence[Annotation], files: Mapping[str, Any]) -> list[list[Cell]]:
+    """Raven opens several files end to end, and its times run on across them."""
+    starts = dict(
+        zip(
+            files,
+            itertools.accumulate((i.seconds for i in files.values()), initial=0.0),
+            strict=False,
+        )
+    )
+    rows: list[list[Cell]] = [["Selection", "View", "Channel", "Begin Time (s)", "End Time (s)"]]
+    rows[0] += ["Low Freq (Hz)", "High Freq (Hz)", "Begin File", "File Offset (s)", "Annotation"]
+    for number, event in enumerate(events, 1):
+        times = (round(starts[event.file] + time, 6) for time in (event.onset, event.offset))
+        band = event.low_hz or 0, event.high_hz or files[event.file].rate / 2
+        rows.append(
+            [number, "Spectrogram 1", 1, *times, *band, event.file, event.onset, event.label]
+        )
+    return rows
 
 
 def _audacity_label(event: Annotation) -> str:

@@ -114,12 +114,12 @@ def _rows(
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            yield skipped + reader.line_num, [_unmarked(cell.strip()) for cell in cells]
+            yield skipped + reader.line_num, [unmarked(cell.strip()) for cell in cells]
     except csv.Error as error:
         raise SedmetaError(f"{path}, line {skipped + reader.line_num}: {error}.") from error
 
 
-def _unmarked(cell: str) -> str:
+def unmarked(cell: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
     return cell[1:] if cell[:1] == "'" and re.match(r"'+[=+\-@]", cell) else cell
 

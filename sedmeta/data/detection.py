@@ -7,9 +7,10 @@ import numpy as np
 from torch import Tensor
 
 from sedmeta.audio.decoding import MAX_CLIP_SECONDS, Excerpt
-from sedmeta.contracts.batches import DataSummary, MixedClips, Timeline, Windows
+from sedmeta.contracts.batches import DataSummary, MixedClips, Windows
 from sedmeta.contracts.blueprint import records_arguments
 from sedmeta.contracts.errors import require, require_at_least, require_fraction, some_of
+from sedmeta.contracts.events import Timeline
 from sedmeta.contracts.ranks import own_share, world_size
 from sedmeta.contracts.seeds import generator
 from sedmeta.corpora.clips import fingerprint

@@ -18,7 +18,7 @@ from sedmeta.corpora.detection_corpus import Recording
 from sedmeta.data.features import Features
 
 TRAINING_PARTS = ("strong", "weak", "unlabelled")
-_OVERHANG_SECONDS = 0.1  # many "10 s" clips are a little longer; that earns no second window
+OVERHANG_SECONDS = 0.1  # many "10 s" clips are a little longer; that earns no second window
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Window:
 
 
 def cut_into_windows(recording: Recording, seconds: float) -> list[Window]:
-    count = max(1, math.ceil((recording.seconds - _OVERHANG_SECONDS) / seconds))
+    count = max(1, math.ceil((recording.seconds - OVERHANG_SECONDS) / seconds))
     windows = [
         Window(recording, Excerpt(recording.path, n * seconds, (n + 1) * seconds), [])
         for n in range(count)

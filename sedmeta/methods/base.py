@@ -25,7 +25,9 @@ _PRECISIONS = ("bf16-mixed", "32-true", "64-true")
 class Method(LightningModule):
     """A method computes its own gradient, the same on every rank, and takes one step a batch."""
 
-    task: str
+    task = "anything"
+    parts: tuple[nn.Module, ...]
+    """The backbone first. A tuple, so that they are registered only where `size_to` puts them."""
     monitor: str
     """The validation metric that picks the best checkpoint; higher is better."""
 
@@ -34,6 +36,10 @@ class Method(LightningModule):
         self.automatic_optimization = False
         self.frontend = frontend
         self.summary: DataSummary | None = None
+
+    @property
+    def trained_backbone(self) -> nn.Module:
+        return self.parts[0]
 
     def size_to(self, summary: DataSummary) -> None:
         """Build the parts whose size depends on the data."""

@@ -11,9 +11,10 @@ from sedmeta.algorithms.event_decoding import events_above, place_windows
 from sedmeta.algorithms.smoothing import Smoothing, smoothed
 from sedmeta.audio.frontend import FrontEnd
 from sedmeta.backbones.operations import SharedOperations
-from sedmeta.contracts.batches import Timeline, Windows
+from sedmeta.backbones.precision import full_precision
+from sedmeta.contracts.batches import Windows
 from sedmeta.contracts.errors import require, some_of
-from sedmeta.contracts.events import FrameScores, SystemOutput
+from sedmeta.contracts.events import FrameScores, SystemOutput, Timeline
 from sedmeta.contracts.ranks import gather_rows
 from sedmeta.corpora.references import write_durations
 from sedmeta.corpora.system_outputs import as_annotations, write_frame_scores
@@ -90,13 +91,15 @@ class DetectionMethod(Method):
         with SharedOperations():
             return detector(inputs).frames
 
-    def decode(self, scores: FrameScores) -> SystemOutput:
-        """The smoothed scores, and the events in them."""
-        smooth = smoothed(
+    @property
+    def trained_backbone(self) -> nn.Module:
+        return self.networks[self.chosen_network].get_submodule("backbone")
+
+    def smooth(self, scores: FrameScores) -> FrameScores:
+        return smoothed(
             scores,
             [Smoothing(int(frames), *limits) for frames, *limits in self.smoothings.tolist()],
         )
-        return SystemOutput(events_above(smooth, self.thresholds.tolist()), smooth)
 
     def validation_step(self, batch: Windows) -> None:
         for network in [self.chosen_network] if self.trainer.testing else self.networks:
@@ -109,7 +112,9 @@ class DetectionMethod(Method):
             self.collected.setdefault(network, []).append(gather_rows(scores, batch.total).cpu())
 
     def test_step(self, batch: Windows) -> None:
-        self.validation_step(batch)
+        # As in `detect`, so that the two agree whatever the batch or the machine.
+        with full_precision(self.device):
+            self.validation_step(batch)
 
     def _collected_scores(self, network: str, timeline: Timeline) -> FrameScores:
         values, clips = torch.cat(self.collected.pop(network)).numpy(), timeline.reference.clips
@@ -148,7 +153,8 @@ class DetectionMethod(Method):
     def on_test_epoch_end(self) -> None:
         timeline: Timeline = self.trainer.datamodule.timeline("test")  # type: ignore[attr-defined]
         self.reference = timeline.reference
-        self.output = self.decode(self._collected_scores(self.chosen_network, timeline))
+        smooth = self.smooth(self._collected_scores(self.chosen_network, timeline))
+        self.output = SystemOutput(events_above(smooth, self.thresholds.tolist()), smooth)
         self.figures = score_output(self.output, self.reference, self.scorer)
         log.info(f"Scored the {self.chosen_network} on {len(self.reference.clips)} clips.")
         self.report_evaluation(self.figures.summary())
@@ -161,7 +167,9 @@ class DetectionMethod(Method):
             folder / "detections.tsv", as_annotations(self.output.events, clips, classes)
         )
         write_event_table(
-            folder / "truth.tsv", as_annotations(self.reference.events, clips, classes), files=clips
+            folder / "truth.tsv",
+            as_annotations(self.reference.events, clips, classes),
+            files=dict.fromkeys(clips),
         )
         write_durations(folder / "durations.tsv", self.reference)
         write_table(folder / "per_class.csv", self.figures.per_class())

@@ -51,9 +51,13 @@ class EmbeddingMethod(FewShotMethod):
         """Logits `(tasks, queries, ways)` from embeddings `(tasks, clips, width)`."""
         return -(query[:, :, None] - prototypes(support, labels, ways)[:, None]).square().sum(-1)
 
+    def all_inputs(self, batch: Episodes) -> Tensor:
+        """`(tasks, support clips and queries, bands, frames)`."""
+        return torch.cat([self.network_input(batch.support), self.network_input(batch.query)], 1)
+
     def task_losses(self, batch: Episodes) -> Tensor:
         """`(tasks,)`."""
-        clips = self(torch.cat([batch.support, batch.query], 1))
+        clips = self.embed_inputs(self.all_inputs(batch))
         support, query = clips.split([len(batch.support_labels), len(batch.query_labels)], 1)
         with full_precision(self.device):
             logits = self.similarity(query, support, batch.support_labels, batch.ways)

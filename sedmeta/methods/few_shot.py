@@ -11,7 +11,7 @@ from sedmeta.audio.frontend import FrontEnd, LogMel
 from sedmeta.contracts.batches import Episodes
 from sedmeta.contracts.errors import require_at_least
 from sedmeta.methods.base import Method
-from sedmeta.metrics import EpisodeAccuracy, EpisodeMacroPrecision, EpisodeMAP
+from sedmeta.metrics.episodes import EpisodeAccuracy, EpisodeMacroPrecision, EpisodeMAP
 
 
 class Scorer(Protocol):

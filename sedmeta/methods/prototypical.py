@@ -55,7 +55,7 @@ class _Pretrained(EmbeddingMethod):
     def classification_losses(
         self, batch: Episodes, mixup: float = 0.0, smoothing: float = 0.0
     ) -> Tensor:
-        inputs = self.network_input(torch.cat([batch.support, batch.query], 1))
+        inputs = self.all_inputs(batch)
         classes = batch.classes[:, torch.cat([batch.support_labels, batch.query_labels])]
         targets = F.one_hot(classes, self.linear.out_features).to(inputs.dtype)
         if mixup:  # within each task, so that it does not matter which rank has it

@@ -1,14 +1,10 @@
 """torchmetrics classes, over pure functions."""
 
-from sedmeta.metrics.detection import PSDS, PSDS1, PSDS2, EventF1
-from sedmeta.metrics.episodes import EpisodeAccuracy, EpisodeMacroPrecision, EpisodeMAP
+from sedmeta.contracts.lazy import lazy_exports
 
-__all__ = [
-    "PSDS",
-    "PSDS1",
-    "PSDS2",
-    "EpisodeAccuracy",
-    "EpisodeMAP",
-    "EpisodeMacroPrecision",
-    "EventF1",
-]
+_HOMES = {
+    **dict.fromkeys(("EventF1", "PSDS", "PSDS1", "PSDS2"), "detection"),
+    **dict.fromkeys(("EpisodeAccuracy", "EpisodeMAP", "EpisodeMacroPrecision"), "episodes"),
+}
+__all__ = list(_HOMES)
+__getattr__ = lazy_exports(__name__, _HOMES)

@@ -74,6 +74,7 @@ def timeline_figure(
     seconds: float,
     title: str,
     spectrogram: np.ndarray | None = None,
+    band_hertz: np.ndarray | None = None,
 ) -> Figure:
     """One clip's events, in a row for each class and a colour for each track.
 
@@ -96,7 +97,10 @@ def timeline_figure(
             extent=(0, seconds, 0, len(spectrogram)),
             vmin=floor,
         )
-        above[0].set_ylabel("mel band")
+        above[0].set_ylabel("mel band" if band_hertz is None else "kHz")
+        if band_hertz is not None:
+            ticks = np.linspace(0, len(band_hertz) - 1, 5).astype(int)
+            above[0].set_yticks(ticks + 0.5, [f"{hertz / 1000:.1f}" for hertz in band_hertz[ticks]])
     thickness = 0.8 / len(tracks)
     for track, (name, events) in enumerate(tracks.items()):
         colour = "0.25" if name == "truth" else COLOURS[(track - ("truth" in tracks)) % 10]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
+from sedmeta.corpora.event_tables import read_event_table
 from sedmeta.corpora.references import read_reference
 from sedmeta.corpora.system_outputs import read_detections
 from sedmeta.corpora.tables import read_table
@@ -147,7 +148,9 @@ def _timelines(comparison: Comparison) -> Figures:
     if not systems:
         return
     folder = systems[0].first.folder
-    reference = read_reference(folder / "truth.tsv", folder / "durations.tsv", lambda _: None)
+    reference = read_reference(
+        read_event_table(folder / "truth.tsv"), folder / "durations.tsv", lambda _: None
+    )
     assert reference.durations is not None
     tracks = {"truth": reference.events}
     for system in systems:

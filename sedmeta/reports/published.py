@@ -30,20 +30,28 @@ _BY_STRONG_SHARE = {
 }
 
 
+_VARIANTS = {
+    **{"supervised": "supervised/crnn", "Meta": "meta/crnn"},
+    **{"Mean Teacher": "mean_teacher/crnn", "MMT": "mmt/crnn"},
+    **dict.fromkeys(
+        ["MAML", "Meta-Curvature", "ProtoNet", "SimpleShot", "Meta-Baseline", "MAML-GB"]
+    ),
+}
+"""Variants of a sweep that go by a method's name, and its preset where that is not their own."""
+
+
 def published(preset: str, corpus: str, setting: dict) -> tuple[float, ...] | None:
     """ACC and mAP, or F1, PSDS1 and PSDS2; None where the papers have no such row."""
     varied = {name: value for name, value in setting.items() if name != "preset"}
-    method = preset.partition("/")[0]
+    if varied.get("variant") in _VARIANTS:
+        preset = _VARIANTS[varied.pop("variant")] or preset
+    method, _, trained_on = preset.partition("/")
     if corpus == "desed" and preset == "mmt/crnn" and list(varied) == ["data.strong_share"]:
         return _BY_STRONG_SHARE.get(varied["data.strong_share"])
     if varied:
         return None
     if corpus == "desed":
-        return _DETECTION.get(preset.removesuffix("_cpu"))
-    if (
-        corpus in _FEW_SHOT
-        and method in _FEW_SHOT_METHODS
-        and preset.partition("/")[2] in _FEW_SHOT
-    ):
+        return _DETECTION.get(preset)
+    if corpus in _FEW_SHOT and method in _FEW_SHOT_METHODS and trained_on in _FEW_SHOT:
         return _FEW_SHOT[corpus][_FEW_SHOT_METHODS.index(method)]
     return None

@@ -6,7 +6,7 @@ from pathlib import Path
 import soundfile
 
 from sedmeta.audio.toy_sounds import RATE, toy_scene, write_class_folders
-from sedmeta.contracts.errors import require
+from sedmeta.contracts.files import require_new_folder
 from sedmeta.contracts.seeds import generator
 from sedmeta.corpora.event_tables import Annotation
 from sedmeta.corpora.table_writing import write_event_table, write_table
@@ -21,10 +21,7 @@ _SCENES = {"strong": 60, "weak": 40, "unlabelled": 150, "validation": 40, "test"
 def demo(out: str | Path) -> dict[str, dict[str, float]]:
     """Generate sounds in the new folder `out`, train on them, and return the test metrics."""
     out = Path(out)
-    require(
-        not out.exists() or (out.is_dir() and not any(out.iterdir())),
-        f"{out} is not empty. Choose another --out.",
-    )
+    require_new_folder(out)
     log.info("MAML-GB learns to tell five new kinds of sound apart from one example of each.")
     write_class_folders(out / "clips")
     cache = {"data.cache": out / "cache"}

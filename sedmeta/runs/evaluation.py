@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sedmeta.contracts.errors import require
-from sedmeta.contracts.files import write_json
+from sedmeta.contracts.files import require_new_folder, write_json
 from sedmeta.methods.detection import DetectionMethod
 from sedmeta.metrics.scoring import Scorer
 from sedmeta.runs.arguments import Options
@@ -34,10 +34,8 @@ def evaluate(
         scorer: Which code computes a detector's figures.
     """
     out = None if out is None else Path(out)
-    require(
-        out is None or not out.exists() or not any(out.glob("*")),
-        f"{out} is not empty. Choose another --out.",
-    )
+    if out is not None:
+        require_new_folder(out)
     checkpoint = read_checkpoint(find_checkpoint(run))
     model = restore_model(checkpoint, allow)
     if isinstance(model, DetectionMethod):

@@ -9,33 +9,36 @@ from sedmeta.algorithms.event_decoding import events_above
 from sedmeta.contracts.errors import require
 from sedmeta.contracts.events import Reference, SystemOutput
 from sedmeta.corpora import system_outputs
+from sedmeta.corpora.event_tables import read_event_table
 from sedmeta.corpora.references import count_note, read_reference
 from sedmeta.metrics.scoring import DetectionScores, Scorer, score_output
+from sedmeta.runs.task5_scoring import Task5Scores, score_task5
 
 log = logging.getLogger(__name__)
 
 
-def score_detections(
+def score(
     predictions: str | Path,
     truth: str | Path,
     durations: str | Path | None = None,
     *,
     threshold: float = 0.5,
     scorer: Scorer = "sedmeta",
-) -> DetectionScores:
-    """Event F1 and, given `durations`, PSDS1 and PSDS2.
+) -> DetectionScores | Task5Scores:
+    """Event F1 and, given `durations`, PSDS1 and PSDS2. For DCASE Task 5's tables, its F-measure.
 
     Args:
         predictions: An event table, a folder or tar archive of tables by threshold, or a folder
             of frame scores.
-        truth: An event table.
+        truth: An event table, or for Task 5 a folder of subsets.
         durations: A table of each clip's filename and duration.
         threshold: At which frame scores are decoded for F1, or the table for F1 is picked.
         scorer: Which code computes the figures.
     """
-    reference = read_reference(
-        Path(truth), None if durations is None else Path(durations), log.info
-    )
+    table = None if Path(truth).is_dir() else read_event_table(Path(truth))
+    if table is None or table.format == "task5":
+        return score_task5(Path(predictions), Path(truth))
+    reference = read_reference(table, None if durations is None else Path(durations), log.info)
     output, reference = _read_output(Path(predictions), reference, threshold)
     silent = len(reference.clips) - len(np.unique(output.events.clip))
     log.info(f"Scored {len(reference.clips)} clips, {silent} of them without detections.")

@@ -1,0 +1,1 @@
+"""Trained models, or none, applied to a user's audio."""

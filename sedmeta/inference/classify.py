@@ -1,0 +1,105 @@
+"""`sedmeta classify`: new classes, from a folder of examples for each."""
+
+import logging
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from sedmeta.audio.decoding import Excerpt
+from sedmeta.contracts.errors import require
+from sedmeta.corpora.event_tables import MAX_CLASSES
+from sedmeta.corpora.layouts import read_clip_corpus
+from sedmeta.corpora.table_writing import write_table
+from sedmeta.data.store import FeatureStore, clip_features
+from sedmeta.inference.batch import (
+    Audio,
+    Input,
+    Outcome,
+    gather_inputs,
+    require_writable,
+    work_through,
+)
+from sedmeta.inference.loading import load_for
+from sedmeta.methods import MAML
+from sedmeta.methods.few_shot import FewShotMethod
+
+log = logging.getLogger(__name__)
+
+_MOST_CLIPS_IN_AN_INNER_LOOP = 500  # they pass through the network together
+
+
+class Label(NamedTuple):
+    filename: str
+    label: str
+    confidence: float
+
+
+def classify(
+    run: str | Path,
+    audio: Audio,
+    support: str | Path,
+    out: str | Path | None = None,
+    *,
+    overwrite: bool = False,
+    allow: Collection[str] = (),
+) -> Outcome[Label]:
+    """Each clip's likeliest class. No clip affects another's answer.
+
+    Args:
+        run: A few-shot run folder or checkpoint.
+        audio: Files and folders.
+        support: A folder of examples for each class.
+        out: The table to write.
+        overwrite: Replace it if it exists.
+        allow: Modules that may be imported for the model.
+    """
+    inputs, corpus = gather_inputs(audio), read_clip_corpus(Path(support).expanduser(), "folders")
+    examples = corpus.by_class()
+    require(
+        2 <= len(examples) <= MAX_CLASSES,
+        f"{support} has {len(examples)} classes, and needs 2 to {MAX_CLASSES}.",
+    )
+    require_writable(
+        [Path(out)] if out else [], [source.path for source in (*inputs, *corpus.clips)], overwrite
+    )
+    for note in corpus.notes:
+        log.info(note)
+    model = load_for(FewShotMethod, run, allow)
+    assert model.summary is not None
+    seconds, classes = model.summary.seconds, list(examples)
+    if isinstance(model, MAML) and len(corpus.clips) > (limit := _MOST_CLIPS_IN_AN_INNER_LOOP):
+        require(
+            len(classes) <= limit,
+            f"MAML adapts to {limit} classes at most. Use a ProtoNet or SimpleShot run.",
+        )
+        most = limit // len(classes)
+        examples = {name: clips[:: -(-len(clips) // most)] for name, clips in examples.items()}
+        log.info(f"Adapting to at most {most} evenly spaced examples of each class.")
+
+    stored = FeatureStore(model.frontend, seconds, device=model.device).load(
+        [c.excerpt for own in examples.values() for c in own]
+    )
+    labels = torch.arange(len(classes)).repeat_interleave(
+        torch.tensor([len(own) for own in examples.values()])
+    )
+    score = model.adapt(
+        stored.take(np.arange(len(stored))[None], model.device),
+        labels.to(model.device),
+        len(classes),
+    )
+    frontend = model.frontend.float()
+
+    def work(item: Input) -> list[Label]:
+        features = clip_features(frontend, Excerpt(item.path), seconds).to(model.device)
+        confidence, label = score(features[None, None]).flatten().softmax(0).max(0)
+        require(confidence.isfinite(), f"The model's scores for {item.path} are NaN.")
+        return [Label(item.name, classes[label], round(float(confidence), 6))]
+
+    return work_through(
+        inputs,
+        work,
+        lambda done: write_table(Path(out), [Label._fields, *done.rows]) if out else None,
+    )

@@ -1,0 +1,93 @@
+"""A trained or pretrained network's description of short stretches of audio."""
+
+import logging
+import math
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from sedmeta.audio.decoding import loudest_window, read_audio
+from sedmeta.audio.frontend import FrontEnd
+from sedmeta.backbones.hugging_face import HuggingFaceEmbeddings
+from sedmeta.backbones.task_axis import EpisodeOperations
+from sedmeta.contracts.tape import Tape
+from sedmeta.inference.candidates import CONTEXT
+from sedmeta.inference.loading import best_device, load_for
+from sedmeta.methods import Method
+
+log = logging.getLogger(__name__)
+
+Stretch = tuple[Path, float, float]
+_PRETRAINED_SECONDS = 5.0
+_CLIPS_PER_PASS = 16
+
+
+class _Transposed(nn.Module):
+    def forward(self, embeddings: torch.Tensor) -> torch.Tensor:
+        return embeddings.mT
+
+
+class Encoder:
+    def __init__(self, frontend: FrontEnd, backbone: nn.Module, seconds: float) -> None:
+        self.frontend, self.backbone = (
+            part.to(best_device(), torch.float32).eval() for part in (frontend, backbone)
+        )
+        self.length = round(seconds * frontend.sample_rate)
+        self.slowing, self.statistics = 1.0, Tape()
+
+    @classmethod
+    def of_run(cls, run: str | Path, allow: Collection[str]) -> "Encoder":
+        model = load_for(Method, run, allow)
+        assert model.summary is not None
+        return cls(model.frontend, model.trained_backbone, model.summary.seconds)
+
+    @classmethod
+    def pretrained(cls, name: str) -> "Encoder":
+        return cls(HuggingFaceEmbeddings(name), _Transposed(), _PRETRAINED_SECONDS)
+
+    def fitted_to(self, high_hz: float, sample: list[Stretch]) -> "Encoder":
+        """One that hears up to `high_hz`. MAML's batch norm takes its statistics from `sample`."""
+        fitted = Encoder(self.frontend, self.backbone, self.length / self.frontend.sample_rate)
+        fitted.slowing = max(1.0, 2 * high_hz / self.frontend.sample_rate)
+        if fitted.slowing > 1:
+            log.info(
+                f"The calls reach {high_hz / 1000:.1f} kHz, above the encoder's band, so it hears them {fitted.slowing:.1f} times slower."
+            )
+        with fitted.statistics.recording():
+            fitted._embed(sample[:: -(-len(sample) // (2 * _CLIPS_PER_PASS))])
+        return fitted
+
+    def __call__(self, stretches: list[Stretch]) -> np.ndarray:
+        """`(stretches, width)`."""
+        vectors = []
+        for start in range(0, len(stretches), _CLIPS_PER_PASS):
+            with self.statistics.replaying():
+                vectors.append(self._embed(stretches[start : start + _CLIPS_PER_PASS]))
+        return np.concatenate(vectors)
+
+    @torch.no_grad()
+    def _embed(self, stretches: list[Stretch]) -> np.ndarray:
+        rate, clips = round(self.frontend.sample_rate * self.slowing), []
+        for path, onset, offset in stretches:
+            margin = CONTEXT * (offset - onset)
+            clips.append(
+                loudest_window(
+                    read_audio(path, rate, max(0, onset - margin), offset + margin), self.length
+                )
+            )
+        features = torch.stack(
+            [
+                self.frontend.of_clip(torch.from_numpy(c).to(best_device()), self.length)
+                for c in clips
+            ]
+        )
+        with EpisodeOperations():
+            steps = self.backbone(self.frontend.normalise(features))
+        heard = (
+            own[: max(1, math.ceil(len(own) * len(clip) / self.length))]
+            for own, clip in zip(steps, clips, strict=True)
+        )
+        return torch.stack([own.mean(0) for own in heard]).cpu().numpy()
