@@ -1,5 +1,6 @@
-"""Whether this machine has what `torch.compile` needs."""
+"""Whether Triton's kernels, ours and `torch.compile`'s, can be built and run on a device."""
 
+import functools
 import importlib.util
 import os
 import shutil
@@ -9,8 +10,8 @@ from pathlib import Path
 import torch
 
 
-def compiling_pays(device: torch.device) -> bool:
-    """On a CPU it does not: the compiled convolution blocks were no quicker."""
+@functools.cache
+def has_triton(device: torch.device) -> bool:
     return bool(
         device.type == "cuda"
         and torch.cuda.get_device_capability(device) >= (8, 0)

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sedmeta.backbones.compiler import has_triton
 from sedmeta.backbones.precision import compute_dtype, full_precision, widened
 from sedmeta.backbones.task_axis import Weights, below, episode_norm, over_tasks
 from sedmeta.contracts.blueprint import records_arguments
@@ -97,7 +98,7 @@ class FewShotCRNN(nn.Module):
         The batch statistics follow from those of the patches and fold into the kernel, so the
         full-size map is only written once and pooled.
         """
-        tasks, clips, bands, frames, taps = patches.centred.shape
+        taps = patches.centred.shape[-1]
         kernel = weights["convs.0.weight"].flatten(2)
         with full_precision(kernel.device):
             own_mean = kernel @ patches.mean
@@ -106,14 +107,24 @@ class FewShotCRNN(nn.Module):
         scale = weights["norms.0.weight"][..., None] * (variance + _EPS).rsqrt()
         shift = weights["norms.0.bias"] + (scale * (own_mean - mean)).squeeze(2)
         folded = F.pad(kernel * scale, (0, taps - 9)).to(patches.centred.dtype).mT
-        maps = torch.bmm(
-            patches.centred.flatten(0, 1).flatten(1, 2), folded.repeat_interleave(clips, 0)
-        )
-        pooled = self._pooled(maps.unflatten(1, (bands, frames)).permute(0, 3, 1, 2))
-        # Reshaped with channels last throughout, or the gradient would come back in another layout.
-        grouped = pooled.permute(0, 2, 3, 1).unflatten(0, (tasks, clips)).movedim(0, 3).flatten(3)
+        grouped = self._pooled_product(patches.centred, folded).flatten(3)
         return (grouped + shift.flatten().to(grouped.dtype)).relu().permute(0, 3, 1, 2)
 
+    def _pooled_product(self, patches: Tensor, kernel: Tensor) -> Tensor:
+        """`(clips, pooled bands, pooled frames, tasks, width)`."""
+        tasks, clips, bands, frames, _ = patches.shape
+        fits_a_tile = kernel.shape[2] <= 128 and self.pool <= 4
+        if patches.dtype == torch.bfloat16 and fits_a_tile and has_triton(patches.device):
+            from sedmeta.backbones.fused_first_block import pooled_product
+
+            return pooled_product(patches, kernel, self._window(bands, frames), self.whole_clip)
+        maps = torch.bmm(patches.flatten(0, 1).flatten(1, 2), kernel.repeat_interleave(clips, 0))
+        pooled = self._pooled(maps.unflatten(1, (bands, frames)).permute(0, 3, 1, 2))
+        # Reshaped with channels last throughout, or the gradient would come back in another layout.
+        return pooled.permute(0, 2, 3, 1).unflatten(0, (tasks, clips)).movedim(0, 3)
+
+    def _window(self, bands: int, frames: int) -> tuple[int, int]:
+        return min(self.pool, bands), min(self.pool, frames)
+
     def _pooled(self, maps: Tensor) -> Tensor:
-        window = [min(self.pool, size) for size in maps.shape[2:]]
-        return F.max_pool2d(maps, window, ceil_mode=self.whole_clip)
+        return F.max_pool2d(maps, self._window(*maps.shape[2:]), ceil_mode=self.whole_clip)

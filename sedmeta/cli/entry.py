@@ -1,6 +1,7 @@
 """Parses the command line, runs a command, and turns a user's mistake into one message."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -29,6 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parsed, rest = make_parser().parse_known_args(arguments)
     parent = os.getppid()
     report_on_stderr()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.path.append(str(Path.cwd()))  # for the user's own backbones; last, so it shadows nothing
     try:
         if rest and not parsed.takes_options:

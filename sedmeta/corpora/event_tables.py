@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from sedmeta.contracts.errors import SedmetaError, require, some_of
-from sedmeta.corpora.tables import Columns, Table, heading_key, parse_table, table_text, unmarked
+from sedmeta.corpora.tables import Columns, Table, heading_key, parse_table, split_rows, table_text
 
 TableFormat = Literal["task4", "task5", "raven", "audacity"]
 Status = Literal["POS", "NEG", "UNK"]
@@ -65,7 +65,7 @@ _RAVEN_OWN = {
     "notes",
 }
 _STATUSES: dict[str, Status] = {"POS": "POS", "NEG": "NEG", "UNK": "UNK"}
-_NUMBER = r"\s*-?\d+(?:[.,]\d*)?\s*"
+_NUMBER = re.compile(r"-?[\d.,]+([eE][-+]?\d+)?")
 
 
 class Annotation(NamedTuple):
@@ -108,21 +108,27 @@ def read_event_table(path: Path, text: str | None = None) -> EventTable:
 
 
 def _read_audacity(path: Path, text: str) -> EventTable:
+    """Start, end and text, without a header. A row that starts with a backslash gives the band."""
     columns: dict[str, list[str]] = {name: [] for name in (*_TIMES, "label", "low_hz", "high_hz")}
     lines: list[int] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if band := re.match(rf"\\\t({_NUMBER})\t({_NUMBER})", line) if lines else None:
-            columns["low_hz"][-1], columns["high_hz"][-1] = band[1].strip(), band[2].strip()
-        elif label := re.fullmatch(rf"({_NUMBER})\t({_NUMBER})(?:\t(.*))?", line):
-            for cells, cell in zip(columns.values(), (*label.groups(""), "", ""), strict=True):
-                cells.append(unmarked(cell.strip()))
+    separator = next((mark for mark in "\t;" if mark in text), ",")
+    for number, cells in split_rows(path, text, separator):
+        start, end, label, *_ = *cells, "", "", ""
+        if lines and start == "\\":
+            columns["low_hz"][-1], columns["high_hz"][-1] = end, label
+        elif _NUMBER.fullmatch(start) and _NUMBER.fullmatch(end) and not any(cells[3:]):
+            for own, cell in zip(columns.values(), (start, end, label, "", ""), strict=True):
+                own.append(cell)
             lines.append(number)
-        elif line.strip():
-            raise SedmetaError(
-                f"{path} has no header with the columns onset and offset, and line {number} "
-                f"({line[:80]!r}) is not an Audacity label: start, end and text between tabs."
-            )
-    return _from_table(Table(path, columns, lines), "audacity")
+        elif any(cells[0 if lines else 1 :]):  # a title has one cell; a header may name other units
+            break
+    else:
+        if lines or not text.strip():
+            return _from_table(Table(path, columns, lines), "audacity")
+    raise SedmetaError(
+        f"{path} has no header with the columns onset and offset, and line {number} "
+        f"({separator.join(cells)[:80]!r}) is not an Audacity label: start, end and text."
+    )
 
 
 def _from_table(table: Table, kind: TableFormat) -> EventTable:

@@ -100,15 +100,15 @@ def parse_table(
     for skipped, line in enumerate(top):
         # The commonest separator first, so that a lone required column does not mislead.
         for separator in sorted(_SEPARATORS, key=lambda s: -line.count(s) if s != " " else 1):
-            _, headings = next(_rows(path, line, separator), (0, []))
+            _, headings = next(split_rows(path, line, separator), (0, []))
             if len(_locate(headings, required)) == len(required):
-                rows = _rows(path, text.split("\n", skipped)[-1], separator, skipped)
+                rows = split_rows(path, text.split("\n", skipped)[-1], separator, skipped)
                 next(rows)
                 return _collect(path, headings, rows, {**required, **(optional or {})})
     return None
 
 
-def _rows(
+def split_rows(
     path: Path, text: str, separator: str, skipped: int = 0
 ) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
@@ -133,6 +133,15 @@ def _locate(headings: Sequence[str], wanted: Columns) -> dict[int, str]:
     return located
 
 
+def _is_total(cells: list[str], above: list[list[str]]) -> bool:
+    """Whether a last row is a spreadsheet's sums."""
+    return (
+        cells[0].casefold() in ("total", "totals", "sum")
+        and all(row[0] != cells[0] for row in above)
+        and not any(re.search(r"[^\W\d]", cell) for cell in cells[1:])
+    )
+
+
 def _collect(
     path: Path, headings: list[str], rows: Iterable[tuple[int, list[str]]], wanted: Columns
 ) -> Table:
@@ -151,6 +160,8 @@ def _collect(
             raise SedmetaError(f"{path}: a quotation mark before line {line} is never closed.")
         kept.append(cells + [""] * (width - len(cells)))
         lines.append(line)
+    if kept and _is_total(kept[-1], kept[:-1]):
+        del kept[-1], lines[-1]
     located = _locate(headings, wanted)
     columns: dict[str, list[str]] = {}
     for index, heading in enumerate(headings):

@@ -13,7 +13,7 @@ from sedmeta.algorithms.cuda_graph import GraphedStep
 from sedmeta.algorithms.meta_gradient import FlatNetwork
 from sedmeta.algorithms.teacher_step import LOSS_NAMES, TeacherStep
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.backbones.compiler import compiling_pays
+from sedmeta.backbones.compiler import has_triton
 from sedmeta.backbones.detector import Detector, has_clip_token
 from sedmeta.callbacks.teacher import TeacherEMA
 from sedmeta.contracts.batches import DataSummary, MixedClips
@@ -166,9 +166,7 @@ class MetaMeanTeacher(DetectionMethod):
         super().on_train_start()
         compiled = self.wants_compiling
         if compiled is None:
-            compiled = self.total_steps >= _STEPS_THAT_REPAY_COMPILING and compiling_pays(
-                self.device
-            )
+            compiled = self.total_steps >= _STEPS_THAT_REPAY_COMPILING and has_triton(self.device)
         self.teacher_step = self.make_step(compiled)
         # Ranks meet within the step, at every batch norm, and gloo cannot be captured.
         if (

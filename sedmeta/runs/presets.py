@@ -54,7 +54,7 @@ def _locate(name: str, folder: Path, beside: Path) -> Path:
 
 def _load(path: Path, children: tuple[Path, ...]) -> Config:
     require(path.resolve() not in children, f"{path} extends itself.")
-    own = read_yaml(path)
+    own = {key: value for key, value in read_yaml(path).items() if value is not None}
     own.pop("description", None)
     parents = own.pop("extends", None) or []
     config: Config = {}

@@ -3,7 +3,6 @@
 import json
 import logging
 import multiprocessing
-import re
 import tempfile
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -11,18 +10,21 @@ from pathlib import Path
 
 import torch
 
-from tests.benchmarks import few_shot
+from tests.benchmarks import detection, few_shot, own_audio
+from tests.benchmarks.rows import PEAK_OF_COMMAND, peak_kb
 
-ROWS = [*few_shot.ROWS]
+ROWS = [*few_shot.ROWS, *detection.ROWS, *own_audio.ROWS]
 
 
 def measure(index, side, folder):
     """Seconds and peak megabytes: of the GPU where the row used one, or else of the process."""
     logging.disable(logging.INFO)
     warnings.simplefilter("ignore")
+    (folder / PEAK_OF_COMMAND).unlink(missing_ok=True)
     seconds = getattr(ROWS[index], side)(folder)
-    # Unlike getrusage, this figure does not start from the parent's.
-    host_kb = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    host_kb = peak_kb("self")
+    if (of_command := folder / PEAK_OF_COMMAND).exists():
+        host_kb = int(of_command.read_text())
     return seconds, round((torch.cuda.max_memory_allocated() or host_kb * 1024) / 2**20)
 
 
@@ -32,6 +34,8 @@ def in_new_process(*arguments):
 
 
 def main(words):
+    warnings.simplefilter("ignore")
+    logging.disable(logging.INFO)
     print("| Row | Ours, s | Baseline, s | Ratio | Peak MB, ours / baseline | Baseline |")
     print("|---|---|---|---|---|---|")
     results = []

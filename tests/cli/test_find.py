@@ -120,7 +120,12 @@ def test_calls_above_an_encoders_band_are_found(sedmeta, encoder, corpus, tmp_pa
     )
     assert "times slower" in outcome.err
     # These encoders know next to nothing, so they may cost a call.
-    assert sedmeta("score", tmp_path / "found.csv", "--truth", tmp_path / "a.csv", "--json").json["f_measure"] > 0.9
+    assert (
+        sedmeta("score", tmp_path / "found.csv", "--truth", tmp_path / "a.csv", "--json").json[
+            "f_measure"
+        ]
+        > 0.9
+    )
 
 
 def test_odd_recordings_do_not_end_the_batch(tmp_path):

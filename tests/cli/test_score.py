@@ -13,7 +13,9 @@ PERFECT = HEADER + "a.wav\t1\t3\tNA\nb.wav\t8\t10.5\tdog\n"
 @pytest.fixture
 def score(sedmeta, tmp_path):
     (tmp_path / "truth.tsv").write_text(TRUTH)
-    (tmp_path / "durations.tsv").write_text("filename,duration\na.wav,10\nb.wav,10\nc.wav,100\n")
+    (tmp_path / "durations.tsv").write_text(
+        "filename,duration\na.wav,10\nb.wav,10\nc.wav,100\nTotal,120\n"
+    )
 
     def score(predictions, *options, durations=True):
         """`predictions` is a table, or a folder's tables by name."""

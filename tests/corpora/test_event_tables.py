@@ -37,7 +37,7 @@ def test_what_is_written_reads_back(tmp_path, kind, suffix, labels):
 
 
 def test_audacitys_frequency_lines_and_decimal_commas(tmp_path):
-    table = read(tmp_path, "1,5\t2,5\tcall\n\\\t1000,0\t-1,0\n\n3\t4\n")
+    table = read(tmp_path, "Dawn\n1,5\t2,5\tcall\n\\\t1000,0\t-1,0\n\n3\t4\n")
     assert table.events == [Annotation("", 1.5, 2.5, "call", low_hz=1000), Annotation("", 3, 4)]
 
 

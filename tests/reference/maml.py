@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.func import functional_call
+from torch.nn.modules.batchnorm import _BatchNorm
 
 
 class PlainClassifier(nn.Module):
@@ -74,7 +75,7 @@ def logits_with_support_statistics(model, weights, support, query):
         axes = [0, *range(2, inputs[0].dim())]
         norm.running_var, norm.running_mean = torch.var_mean(inputs[0], axes, correction=0)
 
-    norms = [m for m in model.modules() if getattr(m, "track_running_stats", True) is False]
+    norms = [m for m in model.modules() if isinstance(m, _BatchNorm) and m.weight.requires_grad]
     hooks = [norm.register_forward_pre_hook(take_statistics) for norm in norms]
     with torch.no_grad():
         model(support)
