@@ -21,3 +21,4 @@ data:
   strong_batch: 12
   weak_batch: 12
   unlabelled_batch: 24
+  steps_per_epoch: 1500

@@ -18,6 +18,7 @@ data:
     queries: 1
     tasks: 50
     separate_sources: false
+    steps_per_epoch: 400
     test_tasks: 10000
 trainer:
   max_steps: 2000

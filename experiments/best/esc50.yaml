@@ -15,7 +15,6 @@ model:
   learning_rate: 0.003
   weight_decay: 0.05
   cosine_scale: 16.0
-  mixup: 0.4
 data:
   tasks: 12
   time_shift: true

@@ -10,7 +10,6 @@ data:
   tasks: 4
   separate_sources: true
   augment_support: none
-  steps_per_epoch: 400
   validation_tasks: 300
   test_tasks: 2000
 trainer:

@@ -92,7 +92,7 @@ def read_audio(path: Path, rate: int, start: float = 0.0, stop: float | None = N
         )
         if first:
             file.seek(first)
-        samples = _mono(file.read(max(1, last - first), dtype="float32", always_2d=True), path)
+        samples = _read_mono(file, max(1, last - first))
         require(len(samples), f"{path} is damaged: no samples could be decoded.")
         return samples if file.samplerate == rate else soxr.resample(samples, file.samplerate, rate)
 
@@ -103,18 +103,23 @@ def stream_audio(path: Path, rate: int) -> Iterator[np.ndarray]:
         resampler = (
             soxr.ResampleStream(file.samplerate, rate, 1) if file.samplerate != rate else None
         )
-        while len(block := file.read(2**20 // file.channels, "float32", always_2d=True)):
-            samples = np.ascontiguousarray(_mono(block, path))
+        while len(samples := _read_mono(file, 2**20 // file.channels)):
             yield resampler.resample_chunk(samples) if resampler else samples
         require(file.tell(), f"{path} is damaged: no samples could be decoded.")
         if resampler:
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
-def _mono(block: np.ndarray, path: Path) -> np.ndarray:
-    channels = block.shape[1]
-    samples = block[:, 0] if channels == 1 else block @ np.full(channels, 1 / channels, np.float32)
-    require(np.isfinite(samples).all(), f"{path} holds samples that are NaN or infinite.")
+def _read_mono(file: soundfile.SoundFile, frames: int) -> np.ndarray:
+    if file.subtype == "PCM_16":  # NumPy converts these five times as fast as libsndfile
+        block, scale = file.read(frames, "int16", always_2d=True), 2.0**-15
+    else:
+        block, scale = file.read(frames, "float32", always_2d=True), 1.0
+        require(np.isfinite(block).all(), f"{file.name} holds samples that are NaN or infinite.")
+    samples = block[:, 0].astype(np.float32)
+    for channel in block.T[1:]:
+        samples += channel
+    samples *= scale / file.channels
     return samples
 
 

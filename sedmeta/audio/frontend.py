@@ -15,6 +15,10 @@ from sedmeta.contracts.errors import require, require_at_least
 _WINDOWS = {"hann": torch.hann_window, "hamming": torch.hamming_window}
 
 
+def _span(indices: Tensor) -> slice:
+    return slice(int(indices.min()), int(indices.max()) + 1)
+
+
 class FrontEnd(nn.Module):
     """`forward` runs once per clip, for the feature store; `normalise` runs on every batch."""
 
@@ -100,6 +104,11 @@ class LogMel(FrontEnd):
             filters.amax(0).all(),
             f"A window of {window} samples is too short for {mels} mels: some would be empty.",
         )
+        # The filters are zero but near their diagonal, so blocks along it take a quarter the time.
+        groups = torch.arange(mels).tensor_split(min(4, mels))
+        self.blocks = [
+            (_span(filters[:, group].any(1).nonzero()), _span(group)) for group in groups
+        ]
         self.register_buffer("filters", filters, persistent=False)
         self.register_buffer("mean", torch.zeros(mels, 1))
         self.register_buffer("deviation", torch.ones(mels, 1))
@@ -108,7 +117,10 @@ class LogMel(FrontEnd):
         spectrum = self.spectrogram(waveform).mT
         # Several times quicker on a CPU than the modulus of complex numbers.
         energy = spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
-        mel = (energy if self.power == 2 else energy.sqrt_()) @ self.filters
+        energy = energy if self.power == 2 else energy.sqrt_()
+        mel = torch.cat(
+            [energy[..., bins] @ self.filters[bins, bands] for bins, bands in self.blocks], -1
+        )
         return mel.log_().mul_(self.db_per_nat).clamp_(self.floor_db, self.ceiling_db).mT
 
     def of_clip(self, waveform: Tensor, samples: int) -> Tensor:

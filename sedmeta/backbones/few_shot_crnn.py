@@ -11,7 +11,7 @@ from sedmeta.backbones.precision import compute_dtype, full_precision, widened
 from sedmeta.backbones.task_axis import Weights, below, episode_norm, over_tasks
 from sedmeta.contracts.blueprint import records_arguments
 from sedmeta.contracts.errors import require_at_least
-from sedmeta.contracts.tape import taped
+from sedmeta.contracts.tape import tape_is_replaying, taped
 
 _EPS = 1e-5
 
@@ -67,7 +67,10 @@ class FewShotCRNN(nn.Module):
         mean = taps.mean((1, 3))[..., None]
         taps -= mean[:, None]
         with full_precision(features.device):
-            covariance = (taps @ taps.mT).mean(1) / (bands * frames)
+            # Clips that take their statistics from a tape have no use for their own.
+            covariance = (
+                mean if tape_is_replaying() else (taps @ taps.mT).mean(1) / (bands * frames)
+            )
         centred = taps.to(compute_dtype(features)).mT.unflatten(2, (bands, frames))
         # Tensor cores want rows of 16.
         centred = F.pad(centred, (0, 7)) if features.is_cuda else centred

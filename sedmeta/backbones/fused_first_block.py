@@ -28,7 +28,8 @@ def _load_patches(patches, clip, row, column, inside, bands, frames):  # type: i
 @triton.jit
 def _product_kernel(  # type: ignore[no-untyped-def]
     patches, weights, pooled, winners, tasks, clips, bands, frames, rows, columns, width,
-    TALL: tl.constexpr, WIDE: tl.constexpr, WINDOWS: tl.constexpr, CHANNELS: tl.constexpr, SEARCH: tl.constexpr,
+    TALL: tl.constexpr, WIDE: tl.constexpr, WINDOWS: tl.constexpr, CHANNELS: tl.constexpr,
+    SEARCH: tl.constexpr,
 ):  # fmt: skip
     clip = tl.program_id(0).to(tl.int64)
     window, channel = tl.program_id(1) * WINDOWS + tl.arange(0, WINDOWS), tl.arange(0, CHANNELS)
@@ -60,7 +61,8 @@ def _product_kernel(  # type: ignore[no-untyped-def]
 @triton.jit
 def _transpose_kernel(  # type: ignore[no-untyped-def]
     patches, sums, pooled, winners, tasks, clips, bands, frames, rows, columns, width,
-    TALL: tl.constexpr, WIDE: tl.constexpr, WINDOWS: tl.constexpr, CHANNELS: tl.constexpr, TILES: tl.constexpr,
+    TALL: tl.constexpr, WIDE: tl.constexpr, WINDOWS: tl.constexpr, CHANNELS: tl.constexpr,
+    TILES: tl.constexpr,
 ):  # fmt: skip
     clip, channel = tl.program_id(0).to(tl.int64), tl.arange(0, CHANNELS)
     total = tl.zeros((16, CHANNELS), tl.float32)

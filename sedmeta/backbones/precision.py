@@ -28,3 +28,10 @@ def differentiate(
     """Gradients, zero for unused weights. Each operation keeps its forward precision."""
     with full_precision(loss.device):
         return torch.autograd.grad(loss, weights, create_graph=create_graph, materialize_grads=True)
+
+
+def has_fast_bfloat16(device_type: str) -> bool:
+    """Emulating it is slower than float32."""
+    if device_type == "cpu":
+        return torch.cpu._is_avx512_bf16_supported()
+    return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)

@@ -39,11 +39,15 @@ def episode_norm(values: Tensor, weight: Tensor | None, bias: Tensor | None, eps
     """Batch norm of `(clips, channels, ...)` by its own statistics, or by those on a tape."""
     if not tape_is_running():
         return F.batch_norm(values, None, None, weight, bias, training=True, eps=eps)
-    wide, axes = widened(values), [0, *range(2, values.dim())]
-    centred = wide - taped(lambda: wide.mean(axes, keepdim=True))
-    scale = taped(lambda: (centred.square().mean(axes, keepdim=True) + eps).rsqrt())
-    normalised = centred * (scale if weight is None else scale * weight.view_as(scale))
-    return (normalised if bias is None else normalised + bias.view_as(scale)).to(values.dtype)
+    mean, variance = taped(lambda: _moments(widened(values)))
+    return F.batch_norm(values, mean, variance, weight, bias, training=False, eps=eps)
+
+
+def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Each channel's. `var_mean` is several times slower on a CPU."""
+    axes = [0, *range(2, values.dim())]
+    mean = values.mean(axes, keepdim=True)
+    return mean.flatten(), (values - mean).square().mean(axes)
 
 
 class EpisodeOperations(TorchFunctionMode):

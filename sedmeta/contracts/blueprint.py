@@ -33,7 +33,8 @@ def _remember(instance: object, constructor: Callable, *args: Any, **kwargs: Any
         elif kind is inspect.Parameter.VAR_POSITIONAL:
             require(
                 not value,
-                f"A checkpoint holds only named arguments. Wrap {type(instance).__name__} in a class of your own.",
+                f"A checkpoint holds only named arguments. "
+                f"Wrap {type(instance).__name__} in a class of your own.",
             )
         else:
             arguments[name] = value

@@ -122,3 +122,15 @@ class Timeline:
     reference: Reference
     clip: np.ndarray  # (windows,)
     start: np.ndarray  # (windows,), in seconds
+
+    def first(self, windows: int) -> "Timeline":
+        """What the first windows cover, for a Trainer that validates on only a part."""
+        clips, truth = self.clip[windows - 1] + 1, self.reference
+        assert truth.durations is not None
+        reference = Reference(
+            truth.clips[:clips],
+            truth.classes,
+            truth.events[truth.events.clip < clips],
+            truth.durations[:clips],
+        )
+        return Timeline(reference, self.clip[:windows], self.start[:windows])

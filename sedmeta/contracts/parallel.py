@@ -11,6 +11,8 @@ from sedmeta.contracts.errors import SedmetaError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_AHEAD = 128  # results, so that the threads go on while the caller writes
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -32,9 +34,13 @@ def map_files(
 
     threads = min(usable_cores(), 16)
     pending: deque[Future] = deque()
-    with ThreadPoolExecutor(threads, initializer=start_thread) as pool:
+    pool = ThreadPoolExecutor(threads, initializer=start_thread)
+    try:
         for item in items:
             pending.append(pool.submit(attempt, item))
-            if len(pending) > 4 * threads:
+            if len(pending) > _AHEAD:
                 yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -27,8 +27,15 @@ class Tape:
         return _using(record)
 
     def replaying(self) -> AbstractContextManager[None]:
-        values = iter(self.values)
-        return _using(lambda _: next(values))
+        return _using(_Replay(self.values))
+
+
+class _Replay:
+    def __init__(self, values: list[Any]) -> None:
+        self.values = iter(values)
+
+    def __call__(self, compute: Callable[[], Any]) -> Any:
+        return next(self.values)
 
 
 @contextmanager
@@ -42,6 +49,10 @@ def _using(source: _Source) -> Iterator[None]:
 
 def tape_is_running() -> bool:
     return _source.get() is not None
+
+
+def tape_is_replaying() -> bool:
+    return isinstance(_source.get(), _Replay)
 
 
 def taped(compute: Callable[[], Value]) -> Value:

@@ -97,17 +97,16 @@ def synthesize(
     if few := [label for label, paths in sounds.items() if len(paths) < len(_PARTS)]:
         log.info(f"With under three files, training and test share those of {some_of(few)}.")
 
+    messages = list(failures.values())
     for part in _PARTS:
         count = clips if part == "strong" else max(len(sounds), clips // 10)
         own = {label: _share(paths, part) for label, paths in sounds.items()}
-        failures |= dict.fromkeys(
-            mixer.write_part(out, part, count, own, _share(scenery, part)), ""
-        )
+        messages += mixer.write_part(out, part, count, own, _share(scenery, part))
     if unlabelled:
         (out / "unlabelled").symlink_to(
             Path(unlabelled).expanduser().resolve(), target_is_directory=True
         )
-    return [message or str(key) for key, message in failures.items()]
+    return list(dict.fromkeys(messages))
 
 
 def _share(paths: list[Path], part: str) -> list[Path]:

@@ -11,7 +11,7 @@ import itertools
 import json
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ from filelock import FileLock
 from sedmeta.audio.augmentation import change_speed
 from sedmeta.audio.decoding import UNUSABLE_FILES, Excerpt, loudest_window, read_audio
 from sedmeta.audio.frontend import FrontEnd
+from sedmeta.contracts.allocator import reuse_freed_memory
 from sedmeta.contracts.blueprint import describe
 from sedmeta.contracts.errors import SedmetaError, refuse_problems
 from sedmeta.contracts.files import atomic_write
@@ -30,7 +31,7 @@ from sedmeta.contracts.progress import progress
 from sedmeta.data.features import Features
 
 _RECIPE = 1  # raise it whenever the same settings come to give other features
-_CLIPS_PER_SHARD = 1024
+_CLIPS_PER_SHARD, _BYTES_PER_SHARD = 1024, 2**27
 
 
 def default_cache() -> Path:
@@ -51,6 +52,31 @@ def clip_features(
         return frontend.of_clip(torch.from_numpy(samples).to(device), length).half().cpu()
 
 
+def compute_features(
+    frontend: FrontEnd,
+    excerpts: Iterable[Excerpt],
+    seconds: float,
+    speed: float = 1.0,
+    device: torch.device | str = "cpu",
+) -> Iterator[torch.Tensor | SedmetaError]:
+    """`clip_features` of each excerpt, in parallel. Only a front end with weights uses `device`."""
+    frontend = (
+        copy.deepcopy(frontend)
+        .to(device if list(frontend.parameters()) else "cpu", torch.float32)
+        .eval()
+    )
+    threads = torch.get_num_threads()
+    reuse_freed_memory()
+    try:
+        yield from map_files(
+            lambda excerpt: clip_features(frontend, excerpt, seconds, speed),
+            excerpts,
+            start_thread=lambda: torch.set_num_threads(1),
+        )
+    finally:
+        torch.set_num_threads(threads)
+
+
 class FeatureStore:
     def __init__(
         self,
@@ -60,7 +86,7 @@ class FeatureStore:
         cache: Path | None = None,
         device: torch.device | str = "cpu",
     ) -> None:
-        self.device = device if list(frontend.parameters()) else "cpu"  # only networks gain
+        self.device = device
         self.frontend, self.seconds, self.speed = frontend, seconds, speed
         settings = json.dumps([_RECIPE, describe(frontend), float(seconds), speed], sort_keys=True)
         digest = hashlib.sha256(settings.encode())
@@ -100,32 +126,33 @@ class FeatureStore:
             abandoned.unlink()
         problems: list[str] = []
         computed = self._compute(missing, problems)
-        while shard := dict(itertools.islice(computed, _CLIPS_PER_SHARD)):
+        while first := next(computed, None):
+            size = max(1, min(_CLIPS_PER_SHARD, _BYTES_PER_SHARD // first[1].nbytes))
+            # Copied in as they come: thousands of small arrays would fragment the threads' heaps.
+            shard, keys = np.empty((size, *first[1].shape), np.float16), []
+            for row, (key, features) in zip(
+                shard, itertools.chain([first], computed), strict=False
+            ):
+                row[:] = features
+                keys.append(key)
             name = uuid.uuid4().hex
-            for suffix, values in {"npy": list(shard.values()), "keys.npy": list(shard)}.items():
+            for suffix, values in {"npy": shard[: len(keys)], "keys.npy": np.array(keys)}.items():
                 with atomic_write(self.folder / f"{name}.{suffix}") as file:
-                    np.save(file, np.array(values))
+                    np.save(file, values)
         refuse_problems(list(dict.fromkeys(problems)), UNUSABLE_FILES)
 
     def _compute(
         self, missing: dict[bytes, Excerpt], problems: list[str]
     ) -> Iterator[tuple[bytes, np.ndarray]]:
-        frontend = copy.deepcopy(self.frontend).to(self.device, torch.float32).eval()
-        threads = torch.get_num_threads()
-        results = map_files(
-            lambda excerpt: clip_features(frontend, excerpt, self.seconds, self.speed),
-            missing.values(),
-            start_thread=lambda: torch.set_num_threads(1),
+        results = compute_features(
+            self.frontend, missing.values(), self.seconds, self.speed, self.device
         )
-        try:
-            shown = progress("Computing features", "clip", results, total=len(missing))
-            for key, result in zip(missing, shown, strict=True):
-                if isinstance(result, SedmetaError):
-                    problems.append(str(result))
-                else:
-                    yield key, result.numpy()
-        finally:
-            torch.set_num_threads(threads)
+        shown = progress("Computing features", "clip", results, total=len(missing))
+        for key, result in zip(missing, shown, strict=True):
+            if isinstance(result, SedmetaError):
+                problems.append(str(result))
+            else:
+                yield key, result.numpy()
 
 
 def _key(excerpt: Excerpt) -> bytes:

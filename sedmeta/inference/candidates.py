@@ -68,7 +68,7 @@ def blocks(analysis: Analysis, path: Path, margin: int) -> Iterator[Block]:
 def patches(
     levels: np.ndarray, start: np.ndarray, stop: np.ndarray, frames: int = PATCH_FRAMES
 ) -> np.ndarray:
-    """`(spans, frames, bands)`: each span, in frames and with its context, stretched to one size."""
+    """`(spans, frames, bands)`: each span of frames, with its context, stretched to one size."""
     edges = start[:, None] + (stop - start)[:, None] * np.linspace(
         -CONTEXT, 1 + CONTEXT, frames + 1
     )

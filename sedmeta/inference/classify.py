@@ -1,5 +1,6 @@
 """`sedmeta classify`: new classes, from a folder of examples for each."""
 
+import itertools
 import logging
 from collections.abc import Collection
 from pathlib import Path
@@ -9,11 +10,12 @@ import numpy as np
 import torch
 
 from sedmeta.audio.decoding import Excerpt
-from sedmeta.contracts.errors import require
+from sedmeta.backbones.precision import has_fast_bfloat16
+from sedmeta.contracts.errors import SedmetaError, require
 from sedmeta.corpora.event_tables import MAX_CLASSES
 from sedmeta.corpora.layouts import read_clip_corpus
 from sedmeta.corpora.table_writing import write_table
-from sedmeta.data.store import FeatureStore, clip_features
+from sedmeta.data.store import FeatureStore, compute_features
 from sedmeta.inference.batch import (
     Audio,
     Input,
@@ -63,7 +65,9 @@ def classify(
         f"{support} has {len(examples)} classes, and needs 2 to {MAX_CLASSES}.",
     )
     require_writable(
-        [Path(out)] if out else [], [source.path for source in (*inputs, *corpus.clips)], overwrite
+        [Path(out)] if out else [],
+        [item.path for item in inputs] + [clip.path for clip in corpus.clips],
+        overwrite,
     )
     for note in corpus.notes:
         log.info(note)
@@ -85,16 +89,25 @@ def classify(
     labels = torch.arange(len(classes)).repeat_interleave(
         torch.tensor([len(own) for own in examples.values()])
     )
-    score = model.adapt(
-        stored.take(np.arange(len(stored))[None], model.device),
-        labels.to(model.device),
-        len(classes),
+    mixed = torch.autocast(
+        model.device.type, torch.bfloat16, has_fast_bfloat16(model.device.type), cache_enabled=False
     )
-    frontend = model.frontend.float()
+    clips = stored.take(np.arange(len(stored))[None], model.device)
+    with mixed:
+        score = model.adapt(clips, labels.to(model.device), len(classes))
+    computed = compute_features(
+        model.frontend, (Excerpt(item.path) for item in inputs), seconds, device=model.device
+    )
+    # In groups, as the threads that decode and those of the network would get in each other's way.
+    ready = itertools.chain.from_iterable(iter(lambda: list(itertools.islice(computed, 64)), []))
 
     def work(item: Input) -> list[Label]:
-        features = clip_features(frontend, Excerpt(item.path), seconds).to(model.device)
-        confidence, label = score(features[None, None]).flatten().softmax(0).max(0)
+        if isinstance(features := next(ready), SedmetaError):
+            raise features
+        features = features.to(model.device)
+        with mixed:  # one clip a pass, so that not even rounding depends on the others
+            logits = score(features[None, None])
+        confidence, label = logits.flatten().double().softmax(0).max(0)
         require(confidence.isfinite(), f"The model's scores for {item.path} are NaN.")
         return [Label(item.name, classes[label], round(float(confidence), 6))]
 

@@ -71,7 +71,7 @@ def detect(
     kept = KeptScores(Path(scores), checkpoint, inputs, overwrite) if scores else None
 
     def work(item: Input) -> list[Annotation]:
-        smooth = kept and kept.read(item)
+        smooth = kept.read(item) if kept else None
         if smooth is None:
             smooth = model.smooth(score_recording(model, item.path))
             if kept:

@@ -32,9 +32,8 @@ class _Transposed(nn.Module):
 
 class Encoder:
     def __init__(self, frontend: FrontEnd, backbone: nn.Module, seconds: float) -> None:
-        self.frontend, self.backbone = (
-            part.to(best_device(), torch.float32).eval() for part in (frontend, backbone)
-        )
+        self.frontend = frontend.to(best_device(), torch.float32).eval()
+        self.backbone = backbone.to(best_device(), torch.float32).eval()
         self.length = round(seconds * frontend.sample_rate)
         self.slowing, self.statistics = 1.0, Tape()
 
@@ -54,7 +53,8 @@ class Encoder:
         fitted.slowing = max(1.0, 2 * high_hz / self.frontend.sample_rate)
         if fitted.slowing > 1:
             log.info(
-                f"The calls reach {high_hz / 1000:.1f} kHz, above the encoder's band, so it hears them {fitted.slowing:.1f} times slower."
+                f"The calls reach {high_hz / 1000:.1f} kHz, above the encoder's band, "
+                f"so it hears them {fitted.slowing:.1f} times slower."
             )
         with fitted.statistics.recording():
             fitted._embed(sample[:: -(-len(sample) // (2 * _CLIPS_PER_PASS))])

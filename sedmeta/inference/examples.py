@@ -79,7 +79,8 @@ def _require_usable(table: Path, label: str, positives: Marked, negatives: Marke
     for _, event in positives:
         require(
             _EVENT_SECONDS[0] <= event.offset - event.onset <= _EVENT_SECONDS[1],
-            f"{table}: the event at {event.onset:g} s must last from 2 ms to 60 s. Mark its start and its end.",
+            f"{table}: the event at {event.onset:g} s must last from 2 ms to 60 s. "
+            "Mark its start and its end.",
         )
 
 

@@ -60,10 +60,9 @@ def find(
         encoder = Encoder.of_run(run, allow) if run else Encoder.pretrained(str(pretrained))
     finders = [Finder(search, encoder) for search in wanted]
     for finder in finders:
+        label, count = finder.search.label or "events", len(finder.search.positives)
         band = f"{finder.analysis.low_hz:.0f} to {finder.analysis.high_hz:.0f} Hz"
-        log.info(
-            f"Looking for {finder.search.label or 'events'} from {len(finder.search.positives)} examples, at {band}."
-        )
+        log.info(f"Looking for {label} from {count} examples, at {band}.")
 
     def work(item: Input) -> list[Annotation]:
         return sorted(event for finder in finders for event in _new_events(finder, item, threshold))
@@ -78,7 +77,8 @@ def _new_events(finder: Finder, item: Input, threshold: float) -> Iterator[Annot
     seconds, rate, _ = inspect_audio(item.path)
     require(
         rate > low + high,
-        f"{item.path} holds nothing above {rate / 2:.0f} Hz, and the calls lie at {low:.0f} to {high:.0f} Hz.",
+        f"{item.path} holds nothing above {rate / 2:.0f} Hz, "
+        f"and the calls lie at {low:.0f} to {high:.0f} Hz.",
     )
     if rate / 2 < high:
         log.info(

@@ -16,7 +16,7 @@ from sedmeta.data.mixed_batches import OVERHANG_SECONDS
 from sedmeta.methods.detection import DetectionMethod
 
 _MARGIN = 0.1  # of a window at each end, where the network lacks context and its neighbour speaks
-_WINDOWS_PER_PASS = {"cpu": 4, "cuda": 64}
+_WINDOWS_PER_PASS = {"cpu": 12, "cuda": 64}
 
 
 class _Window(NamedTuple):
@@ -58,9 +58,7 @@ def score_recording(model: DetectionMethod, path: Path) -> FrameScores:
     parts: list[np.ndarray] = []
     covered = 0
     while batch := list(itertools.islice(windows, _WINDOWS_PER_PASS[model.device.type])):
-        waveforms = (
-            torch.from_numpy(window.samples).to(model.device, model.dtype) for window in batch
-        )
+        waveforms = (torch.from_numpy(window.samples).to(model.thresholds) for window in batch)
         # Half precision, as in the feature store that the model was trained and tested on.
         features = torch.stack(
             [frontend.of_clip(waveform, length).half() for waveform in waveforms]
@@ -73,7 +71,7 @@ def score_recording(model: DetectionMethod, path: Path) -> FrameScores:
     edges = np.minimum(
         np.arange(len(values) + 1) * model.step_seconds, window.heard / frontend.sample_rate
     )
-    count = max(1, np.count_nonzero(np.diff(edges) > 1e-5))
+    count = max(1, int(np.sum(np.diff(edges) > 1e-5)))
     return FrameScores(
         values[:count], edges[:count].round(6), edges[1 : count + 1].round(6), np.array([count])
     )

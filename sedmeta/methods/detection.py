@@ -116,6 +116,10 @@ class DetectionMethod(Method):
         with full_precision(self.device):
             self.validation_step(batch)
 
+    def _timeline(self, part: str) -> Timeline:
+        scored = sum(map(len, next(iter(self.collected.values()))))
+        return self.trainer.datamodule.timeline(part).first(scored)  # type: ignore[attr-defined]
+
     def _collected_scores(self, network: str, timeline: Timeline) -> FrameScores:
         values, clips = torch.cat(self.collected.pop(network)).numpy(), timeline.reference.clips
         broken = [
@@ -128,7 +132,7 @@ class DetectionMethod(Method):
         return place_windows(values, timeline, self.step_seconds)
 
     def on_validation_epoch_end(self) -> None:
-        timeline: Timeline = self.trainer.datamodule.timeline("validation")  # type: ignore[attr-defined]
+        timeline = self._timeline("validation")
         reference, classes = timeline.reference, len(self.thresholds)
         scores, figures = {}, {}
         for name in self.networks:
@@ -141,7 +145,7 @@ class DetectionMethod(Method):
             figures[name] = {"score": sum(summary.values()) / len(summary), **summary}
         best = max(figures, key=lambda name: figures[name]["score"])
         self.chosen.fill_(list(self.networks).index(best))
-        if self.tune:
+        if self.tune and not self.trainer.sanity_checking:
             tuned = tune_decoding(scores[best], reference, self._smoothings_to_try(), _THRESHOLDS)
             self.smoothings.copy_(torch.tensor([smoothing for smoothing, _ in tuned]))
             self.thresholds.copy_(torch.tensor([threshold for _, threshold in tuned]))
@@ -151,7 +155,7 @@ class DetectionMethod(Method):
         self.report_evaluation({**figures[best], **(by_network if len(figures) > 1 else {})})
 
     def on_test_epoch_end(self) -> None:
-        timeline: Timeline = self.trainer.datamodule.timeline("test")  # type: ignore[attr-defined]
+        timeline = self._timeline("test")
         self.reference = timeline.reference
         smooth = self.smooth(self._collected_scores(self.chosen_network, timeline))
         self.output = SystemOutput(events_above(smooth, self.thresholds.tolist()), smooth)

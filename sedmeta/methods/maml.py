@@ -73,8 +73,9 @@ class MAML(FewShotMethod):
 
     def size_to(self, summary: DataSummary) -> None:
         super().size_to(summary)
-        width = self.try_backbone(self.parts[0]).width
-        self.classifier = EpisodeClassifier(*self.parts, width, summary.outputs, self.dropout)
+        backbone, pooling = self.parts
+        width = self.try_backbone(backbone).width
+        self.classifier = EpisodeClassifier(backbone, pooling, width, summary.outputs, self.dropout)
         shapes = {
             name: p.shape for name, p in self.classifier.named_parameters() if p.requires_grad
         }
@@ -161,4 +162,8 @@ class MAML(FewShotMethod):
             score = self.adapt(support, batch.support_labels, batch.ways)
             return [score(query), score(query, transductive=True)]
 
-        return in_passes(one_pass, self.tasks_per_pass(batch.support), batch.support, batch.query)
+        # So that a test repeats its figures on a GPU too.
+        with torch.backends.cudnn.flags(enabled=True, deterministic=self.trainer.testing):
+            return in_passes(
+                one_pass, self.tasks_per_pass(batch.support), batch.support, batch.query
+            )

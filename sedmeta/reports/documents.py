@@ -20,7 +20,8 @@ LEGEND = (
     "their ACC is transductive."
 )
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 72em; margin: 2em auto; padding: 0 1em; color: #222 }
+body { font: 15px/1.5 system-ui, sans-serif; color: #222 }
+body { max-width: 72em; margin: 2em auto; padding: 0 1em }
 table { border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-nums }
 th, td { padding: .3em .8em; text-align: right; border-bottom: 1px solid #ddd }
 th:first-child, td:first-child { text-align: left }
@@ -48,9 +49,8 @@ def write_report(comparisons: Sequence[Comparison], out: Path) -> Path:
             with atomic_write(out / place) as file:
                 file.write(picture)
             markdown.append(f"![{_plain(kind)}]({place})")
-            page.append(
-                f'<img alt="{_plain(kind)}" src="data:image/png;base64,{base64.b64encode(picture).decode()}">'
-            )
+            source = f"data:image/png;base64,{base64.b64encode(picture).decode()}"
+            page.append(f'<img alt="{_plain(kind)}" src="{source}">')
     write_text(out / "report.md", "\n\n".join(markdown) + "\n")
     write_text(out / "report.html", "\n".join(page) + "\n</html>\n")
     return out / "report.html"

@@ -78,7 +78,7 @@ def _over_seeds(values: list[float]) -> Estimate:
 
 
 def estimate(system: System, metric: str) -> Estimate:
-    """Student's interval over the seeds; for one seed, the interval over its tasks, if it has one."""
+    """Student's interval over the seeds; for one seed, that over its tasks, if it has one."""
     result = _over_seeds([run.metrics[metric] for run in system.runs.values()])
     return (
         result

@@ -1,5 +1,6 @@
 """`sedmeta test`: evaluate a checkpoint, on its own data or on other data."""
 
+import logging
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from sedmeta.runs.arguments import Options
 from sedmeta.runs.checkpoint import find_checkpoint, read_checkpoint, restore_model
 from sedmeta.runs.options import Setup
 from sedmeta.runs.presets import DATA_MODULES, Config, load_preset, merged
+
+log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -53,6 +56,8 @@ def evaluate(
     if out is not None and trainer.is_global_zero:
         model.write_test_outputs(out)
         write_json(out / "metrics.json", model.results)
+    elif isinstance(model, DetectionMethod):
+        log.info("With --out DIR, the detections and frame scores are written too.")
     return model.results
 
 

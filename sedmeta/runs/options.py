@@ -12,6 +12,7 @@ from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCL
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from torch import nn
 
+from sedmeta.backbones.precision import has_fast_bfloat16
 from sedmeta.callbacks import StepProgress
 from sedmeta.contracts.blueprint import build
 from sedmeta.contracts.errors import SedmetaError, require, suggestion
@@ -113,7 +114,10 @@ class Setup(LightningCLI):
         )
         if settings["accelerator"] == "auto":  # Apple's MPS lacks float64, which the metrics use
             settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
-        settings["precision"] = settings["precision"] or fastest_precision(settings["accelerator"])
+        if settings["precision"] is None:
+            settings["precision"] = (
+                "bf16-mixed" if has_fast_bfloat16(settings["accelerator"]) else "32-true"
+            )
         require(
             not settings["gradient_clip_val"] and settings["accumulate_grad_batches"] == 1,
             "These methods compute their own gradient, so the Trainer's gradient_clip_val and "
@@ -138,14 +142,3 @@ def _essence(message: str) -> str:
     noise = "Errors|Subtypes|Given value type|Given value: Namespace|Does not validate|.*NoneType"
     lines = (line.strip(" -") for line in message.splitlines())
     return " ".join(dict.fromkeys(line for line in lines if not re.match(noise, line)))
-
-
-def fastest_precision(accelerator: object) -> str:
-    """Mixed bfloat16 where the hardware has it, since emulating it is slower than float32."""
-    if accelerator == "cpu":
-        native = torch.cpu._is_avx512_bf16_supported()
-    else:
-        native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(
-            including_emulation=False
-        )
-    return "bf16-mixed" if native else "32-true"

@@ -38,7 +38,8 @@ def plan_sweep(
     path = sweep_names().get(str(sweep), Path(sweep))
     require(
         path.is_file(),
-        f"There is no sweep {sweep}.{suggestion(str(sweep), sweep_names())} `sedmeta list --sweeps` shows them.",
+        f"There is no sweep {sweep}.{suggestion(str(sweep), sweep_names())} "
+        "`sedmeta list --sweeps` shows them.",
     )
     spec = read_yaml(path)
     for key, value in spec.items():
@@ -97,9 +98,8 @@ def plan_sweep(
         f"{path} has settings whose names come out the same.",
     )
     if lacking:
-        log.info(
-            f"Left out, for want of --root NAME=FOLDER: the runs on {some_of(sorted(map(str, lacking)))}."
-        )
+        corpora = some_of(sorted(map(str, lacking)))
+        log.info(f"Left out, for want of --root NAME=FOLDER: the runs on {corpora}.")
     return jobs
 
 

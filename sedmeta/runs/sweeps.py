@@ -154,7 +154,7 @@ def _run_here(
                 max(1, min(usable_cores(), torch.get_num_threads()) // at_once),
             )
         )
-    failures = []
+    failures, others = [], set(context.active_children())
     pool = ProcessPoolExecutor(at_once, context, _take_slot, (slots,))
     try:
         running = {pool.submit(_run_job, job, arguments, wandb): job for job in jobs}
@@ -168,7 +168,7 @@ def _run_here(
             "A run was killed, perhaps for memory. The same command continues."
         ) from error
     finally:
-        for worker in context.active_children():  # on an interrupt, each saves its run
+        for worker in set(context.active_children()) - others:  # on an interrupt, each saves
             worker.terminate()
         pool.shutdown(cancel_futures=True)
     refuse_problems(

@@ -55,7 +55,8 @@ def test_raven_marks_that_skip_calls_and_a_further_recording(sedmeta, tmp_path):
         write_calls(tmp_path / "a.wav"),
         write_calls(tmp_path / "b.flac", seed=1, rate=44_100),
     )
-    header = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tCall\n"
+    header = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\t"
+    header += "Low Freq (Hz)\tHigh Freq (Hz)\tCall\n"
     rows = (
         f"{n}\t{view} 1\t1\t{a}\t{b}\t1500\t4500\twhip\n"
         for n, (a, b) in enumerate(calls[:15:3])

@@ -150,3 +150,18 @@ def test_meta_curvature_equals_the_plain_loop(second_order):
     torch.testing.assert_close(model.meta_gradients(*batch)[0], expected, rtol=1e-8, atol=1e-9)
     support, labels, query, _ = tasks(ways=4)
     assert model.eval().adapt(support, labels, 4)(query).shape == (3, 8, 4)
+
+
+@pytest.mark.parametrize("backbone", ["crnn", "gru"])
+def test_a_task_of_nothing_but_silence_stays_finite(backbone):
+    model = sized(backbone, inner_steps=8, inner_rate=0.4).float()
+    silence, labels = model.silent_features().expand(1, 3, -1, -1), torch.arange(3)
+    assert model.meta_gradients(silence, labels, silence, labels)[0].isfinite().all()
+    assert model.eval().adapt(silence, labels, 3)(torch.randn_like(silence)).isfinite().all()
+
+
+@pytest.mark.parametrize("backbone", ["gru", "frozen"])
+def test_scoring_under_vmap_equals_one_task_at_a_time(backbone):
+    model, (support, labels, query, _) = sized(backbone).eval(), tasks()
+    together = model.adapt(support, labels, 3)(query)
+    torch.testing.assert_close(together[1:2], model.adapt(support[1:2], labels, 3)(query[1:2]))

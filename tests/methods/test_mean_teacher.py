@@ -7,7 +7,7 @@ from lightning import Trainer
 from sedmeta.audio import LogMel
 from sedmeta.backbones import CRNN, Conformer
 from sedmeta.contracts.batches import DataSummary, MixedClips
-from sedmeta.data import DetectionDataModule
+from sedmeta.data import DetectionDataModule, detection
 from sedmeta.methods import MetaMeanTeacher
 from tests import user_backbones as users
 from tests.reference import mean_teacher as reference
@@ -128,7 +128,7 @@ def train(model, root, steps, **options):
         "logger": False,
         "enable_checkpointing": False,
     } | options
-    Trainer(max_steps=steps, num_sanity_val_steps=0, **options).fit(model, data)
+    Trainer(max_steps=steps, **options).fit(model, data)
     return model
 
 
@@ -139,6 +139,18 @@ def test_the_teacher_starts_as_the_mean_of_the_students_so_far(recordings):
     student, teacher = (network.linear.weight for network in model.networks.values())
     assert not torch.equal(student, before)
     torch.testing.assert_close(teacher, (before + student) / 2)
+
+
+def test_a_trainer_may_validate_on_a_part_of_the_clips(recordings, monkeypatch):
+    monkeypatch.setitem(detection._EVALUATION_SECONDS, "cpu", 2)
+    model = train(
+        MetaMeanTeacher(BACKBONES["crnn"](), LogMel(mels=16)),
+        recordings,
+        2,
+        val_check_interval=2,
+        limit_val_batches=3,
+    )
+    assert 0 <= model.results["psds1"] <= 1
 
 
 def test_the_ramp_and_the_cuts():

@@ -102,7 +102,8 @@ def test_the_slurm_template_requeues_a_run_that_sigusr1_stopped(sedmeta, request
     """srun and scontrol are stood in for by scripts that set what SLURM sets."""
     scripts = {
         "sedmeta": f'exec {sys.executable} -m sedmeta "$@"',
-        "srun": 'SLURM_PROCID=1 SLURM_LOCALID=1 "$@" & SLURM_PROCID=0 SLURM_LOCALID=0 "$@"; s=$?; wait; exit $s',
+        "srun": 'SLURM_PROCID=1 SLURM_LOCALID=1 "$@" & '
+        'SLURM_PROCID=0 SLURM_LOCALID=0 "$@"; s=$?; wait; exit $s',
         "scontrol": f'echo "$@" > {tmp_path}/scontrol.log',
     }
     for name, script in scripts.items():
