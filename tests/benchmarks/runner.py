@@ -3,6 +3,7 @@
 import json
 import logging
 import multiprocessing
+import os
 import tempfile
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -44,6 +45,7 @@ def main(words):
             continue
         with tempfile.TemporaryDirectory() as folder:
             row.prepare(Path(folder))
+            os.sync()  # or whichever side writes first would wait for these files too
             ours, ours_mb = in_new_process(index, "ours", Path(folder))
             baseline, baseline_mb = in_new_process(index, "baseline", Path(folder))
         cells = f"{ours:.3g} | {baseline:.3g} | {baseline / ours:.1f} | {ours_mb} / {baseline_mb}"
