@@ -96,7 +96,7 @@ class Setup(LightningCLI):
             for key, value in flattened(self.preset).items()
             if key.endswith(".class_path")
         }
-        arguments = [f"--{key}={value}" for key, value in classes.items()]
+        arguments = [f"--{key}={value}" for key, value in sorted(classes.items())]  # parents first
         defaults = parser.parse_args(arguments, _skip_validation=True)
         return list(flattened(defaults.as_dict()))
 

@@ -54,9 +54,7 @@ def _comparisons(title: str, runs: list[RunFolder]) -> list[Comparison]:
         setting = swept[run]["setting"] if run in swept else _differences(configs[run], peers)
         name = _name(presets[run], setting)
         own = Run(run.path / "test", read_json(run.results), read_history(run.history))
-        tested = {
-            (configs[run].get("data.layout", "data"), run.read_record()["data_fingerprint"]): own
-        }
+        tested = {(configs[run].get("data.layout", "data"), configs[run].get("data.root", "")): own}
         for results in sorted(run.path.glob("tests/*/metrics.json")):
             tested[results.parent.name, ""] = Run(results.parent, read_json(results), {})
         for corpus, result in tested.items():
@@ -70,11 +68,11 @@ def _comparisons(title: str, runs: list[RunFolder]) -> list[Comparison]:
     layouts = [layout for layout, _ in groups]
     return [
         Comparison(
-            f"{title}: {layout}" + f" ({data})" * (layouts.count(layout) > 1),
+            f"{title}: {layout}" + f" in {root}" * (layouts.count(layout) > 1),
             layout,
             list(systems.values()),
         )
-        for (layout, data), systems in groups.items()
+        for (layout, root), systems in groups.items()
     ]
 
 

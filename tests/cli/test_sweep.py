@@ -29,6 +29,9 @@ def test_every_sweep_runs_and_reports(sedmeta, corpus, name, tmp_path):
     assert outcome.status == 0, outcome.err
     assert sedmeta("report", tmp_path / name, "--out", tmp_path / "report").status == 0
     report = (tmp_path / "report/report.md").read_text()
+    assert report.count("\n## ") == (
+        4 if name == "few_shot_methods" else 2 if "few_shot" in name else 1
+    )
     rows = sum(
         line.startswith("| ") and not line.startswith("| system") for line in report.splitlines()
     )
