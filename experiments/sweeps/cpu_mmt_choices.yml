@@ -6,6 +6,7 @@ options:
   model.rate_cuts: [850]
   data.steps_per_epoch: 250
 variants:
+  as preset: {}
   literal: {model.joint_pass: false, model.strong_weight: 0.5, model.weak_weight: 0.5}
   whole weights: {model.joint_pass: false}
   inner rate 0.03: {model.inner_rate: 0.03}

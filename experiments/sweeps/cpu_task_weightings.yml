@@ -6,10 +6,10 @@ options:
   data.augment_support: none
   model.frontend.mels: 64
   data.tasks: 4
-  data.steps_per_epoch: 250
+  data.steps_per_epoch: 150
   data.validation_tasks: 100
   data.test_tasks: 500
-  trainer.max_steps: 500
+  trainer.max_steps: 300
 variants:
   mean: {model.weighting: sedmeta.algorithms.MeanWeighting}
   MGDA: {}

@@ -17,7 +17,7 @@ NAME = "=1+1 <b>$a_$</b> | it's"
 
 @pytest.mark.parametrize("name", sweep_names())
 def test_every_sweep_runs_and_reports(sedmeta, corpus, name, tmp_path):
-    detects = any(word in name for word in ("detection", "synthetic", "mmt"))
+    detects = any(word in name for word in ("detection", "synthetic", "mmt", "desed"))
     layouts = ["desed"] if detects else ["esc50", "nsynth", "dcase_task5", "urbansound8k"]
     options = [
         *(quick.DETECTION if detects else quick.FEW_SHOT),
@@ -36,7 +36,7 @@ def test_every_sweep_runs_and_reports(sedmeta, corpus, name, tmp_path):
         line.startswith("| ") and not line.startswith("| system") for line in report.splitlines()
     )
     assert rows == len(list(tmp_path.rglob("metrics.json"))) > 2
-    assert ("paper's" in report) == name.endswith(("_methods", "_share", "_ablation"))
+    assert ("paper's" in report) == name.endswith(("_methods", "_share", "_ablation", "_desed"))
 
 
 @pytest.fixture
