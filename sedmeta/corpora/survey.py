@@ -107,7 +107,9 @@ def _survey_clips(root: Path, ways: int, shots: int, queries: int) -> Survey:
     survey = Survey({"layout": layout}, notes=list(corpus.notes))
     survey.counts["clips"] = str(len(corpus.clips))
     survey.counts["classes"] = f"{len(sizes)}, of {min(sizes)} to {max(sizes)} clips"
-    survey.problems += [
+    # Task 5's preset drops small classes, and its validation set is for `find`, not for episodes.
+    findings = survey.notes if layout == "dcase_task5" else survey.problems
+    findings += [
         f"The class {name} has {len(clips)} of the {shots + queries} clips that a task needs."
         for name, clips in by_class.items()
         if len(clips) < shots + queries
@@ -118,6 +120,6 @@ def _survey_clips(root: Path, ways: int, shots: int, queries: int) -> Survey:
         for_testing = corpus.test_classes == list(by_class)
         require_enough_classes({"test": splits["test"]} if for_testing else splits, ways)
     except SedmetaError as error:
-        survey.problems.append(str(error))
+        findings.append(str(error))
     survey.listen([clip.excerpt for clip in corpus.clips])
     return survey

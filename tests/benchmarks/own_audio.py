@@ -3,16 +3,15 @@
 import numpy as np
 import soundfile
 import torch
-from torch import nn
 
 import sedmeta
 from sedmeta.audio import find_audio
-from sedmeta.backbones import CRNN, LastStep
+from sedmeta.backbones import CRNN
 from tests import generated, quick
 from tests.benchmarks.detection import plain_detector
+from tests.benchmarks.few_shot import plain_network
 from tests.benchmarks.rows import DEVICE, Row, command_seconds, seconds
 from tests.reference import features, maml, own_audio, template_matching
-from tests.user_backbones import PaperSized
 
 
 def write_recording(folder, minutes):
@@ -137,9 +136,7 @@ def classify(clips):
         )
 
     def plain(folder):
-        model = maml.PlainClassifier(
-            PaperSized(), LastStep(), nn.BatchNorm1d(64), nn.Linear(64, 5)
-        ).to(DEVICE)
+        model = plain_network(5)
         support, queries = (
             features.of_files(find_audio(folder / part), 44_100).to(DEVICE)
             for part in ("support", "clips")

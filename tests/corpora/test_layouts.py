@@ -8,7 +8,8 @@ from tests.generated import write_sound
     "layout", ["esc50", "nsynth", "urbansound8k", "dcase_task5", "folders", "desed", "recordings"]
 )
 def test_check_recognises_each_layout(sedmeta, corpus, layout):
-    assert sedmeta("check", corpus(layout)).out.split()[:2] == ["layout", layout]
+    outcome = sedmeta("check", corpus(layout))
+    assert (outcome.status, outcome.out.split()[:2]) == (0, ["layout", layout])
 
 
 def test_nsynth_pools_its_parts_by_instrument(corpus):

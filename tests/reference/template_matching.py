@@ -15,9 +15,10 @@ from sedmeta.corpora.table_writing import write_event_table
 
 
 def match(path, examples):
-    """The threshold lies at 0.9 of how well the other examples match the worst one."""
+    """Over each bin's median. The threshold is from how well the examples match each other."""
     samples, rate = soundfile.read(path, dtype="float32")
     levels = np.log(signal.spectrogram(samples, rate, "hann", 512, 256, detrend=False)[2] + 1e-12)
+    levels = (levels - np.median(levels[:, ::8], axis=1, keepdims=True)).clip(0)
     hop = 256 / rate
     spans = [(int(onset / hop), int(offset / hop) + 1) for onset, offset in examples]
     sums, squares = levels.sum(0, dtype=float), np.square(levels).sum(0, dtype=float)
@@ -34,7 +35,9 @@ def match(path, examples):
         np.delete(scores, n, 0)[:, start:stop].max() for n, (start, stop) in enumerate(spans)
     ]
     length = np.median([offset - onset for onset, offset in examples])
-    peaks, _ = signal.find_peaks(scores.max(0), 0.9 * min(held_out), distance=max(1, length / hop))
+    peaks, _ = signal.find_peaks(
+        scores.max(0), 0.9 * np.mean(held_out), distance=max(1, length / hop)
+    )
     centres = (peaks + 1) * hop
     return [(time - length / 2, time + length / 2) for time in centres if time > examples[-1][1]]
 
