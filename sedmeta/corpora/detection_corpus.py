@@ -1,6 +1,5 @@
 """A detection corpus as records: which audio there is, and what is known of it."""
 
-import filecmp
 import hashlib
 import re
 from collections.abc import Iterable
@@ -12,9 +11,10 @@ import numpy as np
 from sedmeta.audio.decoding import file_seconds, find_audio
 from sedmeta.contracts.errors import refuse_problems, require, some_of
 from sedmeta.contracts.events import Events, Reference
-from sedmeta.corpora.detection_layouts import Source, Sources
+from sedmeta.corpora.detection_layouts import TRAINING_PARTS, Source, Sources
 from sedmeta.corpora.event_tables import FILE_HEADINGS, LABEL_HEADINGS, EventTable, read_event_table
-from sedmeta.corpora.names import ClipIndex, clip_id, distinct_labels, label_indices
+from sedmeta.corpora.leaks import Twins
+from sedmeta.corpora.names import ClipIndex, distinct_labels, label_indices
 from sedmeta.corpora.references import Note, as_events, count_note
 from sedmeta.corpora.tables import read_table
 
@@ -162,56 +162,21 @@ def hold_out(corpus: DetectionCorpus, part: str, note: Note) -> None:
     note(f"There is no {part} part, so {count} strongly labelled files serve as one.")
 
 
-def _marks(recording: Recording) -> list[object]:
-    """What two copies of one clip have in common."""
-    marks: list[object] = [recording.path.resolve()]
-    if recording.unique_name:  # the evaluation set names YouTube clips in its own way
-        marks.append(re.sub(r"\.000(?=_|$)", "", clip_id(recording.name)).removeprefix("Y"))
-    size = recording.path.stat().st_size
-    with recording.path.open("rb") as file:
-        file.seek(size // 2)
-        middle = file.read(1024)
-    return [*marks, (size, middle)] if len(set(middle)) > 2 else marks  # silence proves nothing
-
-
 def keep_parts_apart(corpus: DetectionCorpus, note: Note) -> None:
     """Refuse test clips that also train or validate. Validation clips leave the training parts."""
-    held_out: dict[object, tuple[str, Recording]] = {}
-    leaks = []
-    for part in ("test", "validation", "strong", "weak", "unlabelled"):
-        kept = []
-        marked: dict[object, tuple[str, Recording]] = {}
-        for recording in corpus.parts.get(part, []):
-            marks = _marks(recording)
-            twins = [
-                held_out[mark]
-                for mark in marks
-                if mark in held_out
-                and (
-                    not isinstance(mark, tuple)
-                    or filecmp.cmp(held_out[mark][1].path, recording.path, shallow=False)
-                )
-            ]
-            leaks += [
-                f"{recording.path} ({part}) is {twin.path}"
-                for other, twin in twins[:1]
-                if other == "test"
-            ]
-            kept += [] if twins else [recording]
-            if part in ("test", "validation"):
-                marked |= dict.fromkeys(marks, (part, recording))
-        held_out |= marked
-        if part in corpus.parts and not leaks:
-            count_note(
-                note,
-                part,
-                {
-                    "clips are validation clips too, and do not train": len(corpus.parts[part])
-                    - len(kept)
-                },
-            )
-            corpus.parts[part] = kept
+    in_test, in_validation = Twins(corpus.parts["test"]), Twins(corpus.parts["validation"])
+    leaks = [
+        f"{recording.path} ({part}) is {twin}"
+        for part, recordings in corpus.parts.items()
+        for recording in recordings
+        if part != "test" and (twin := in_test.of(recording))
+    ]
     refuse_problems(leaks, "These clips are in the test part too. Remove each from one side:")
+    for part in TRAINING_PARTS:
+        kept = [recording for recording in corpus.parts[part] if not in_validation.of(recording)]
+        shared = len(corpus.parts[part]) - len(kept)
+        count_note(note, part, {"clips are validation clips too, and do not train": shared})
+        corpus.parts[part] = kept
 
 
 def read_for_training(sources: Sources, note: Note) -> DetectionCorpus:

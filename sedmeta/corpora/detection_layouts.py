@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 from sedmeta.contracts.errors import require, some_of
 
-PARTS = ("strong", "weak", "unlabelled", "validation", "test")
+TRAINING_PARTS = ("strong", "weak", "unlabelled")
+PARTS = (*TRAINING_PARTS, "validation", "test")
 DetectionLayout = Literal["desed", "recordings"]
 
 _SYNTHETIC = "{split}/synthetic21_{split}/soundscapes"

@@ -15,9 +15,9 @@ from sedmeta.contracts.ranks import own_share, world_size
 from sedmeta.contracts.seeds import generator
 from sedmeta.corpora.clips import fingerprint
 from sedmeta.corpora.detection_corpus import read_for_testing, read_for_training
-from sedmeta.corpora.detection_layouts import DetectionLayout, Sources, find_sources
+from sedmeta.corpora.detection_layouts import TRAINING_PARTS, DetectionLayout, Sources, find_sources
 from sedmeta.data.base import Batches, StepwiseDataModule
-from sedmeta.data.mixed_batches import TRAINING_PARTS, MixedBatches, Window, cut_into_windows
+from sedmeta.data.mixed_batches import MixedBatches, Window, cut_into_windows
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from sedmeta.contracts.batches import MixedClips
 from sedmeta.contracts.ranks import own_share
 from sedmeta.contracts.seeds import generator, run_seed
 from sedmeta.corpora.detection_corpus import Recording
+from sedmeta.corpora.detection_layouts import TRAINING_PARTS
 from sedmeta.data.features import Features
 
-TRAINING_PARTS = ("strong", "weak", "unlabelled")
 OVERHANG_SECONDS = 0.1  # many "10 s" clips are a little longer; that earns no second window
 
 

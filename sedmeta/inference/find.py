@@ -84,7 +84,7 @@ def _new_events(finder: Finder, item: Input, threshold: float) -> Iterator[Annot
         log.info(
             f"{item.name} holds nothing above {rate / 2:.0f} Hz, so calls in it may be missed."
         )
-    found = np.array(list(finder.find(item.path, threshold))).reshape(-1, 3)
+    found = np.array(finder.find(item.path, threshold)).reshape(-1, 3)
     onset, offset = found[:, :2].clip(0, seconds).T
     new = (offset > onset) & ~overlaps(
         onset, offset, item.path, search.positives + search.negatives

@@ -5,13 +5,12 @@ between them then judges each one, and leaving each example out in turn places t
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
+from sedmeta.corpora.event_tables import Annotation
 from sedmeta.inference.analysis import Analysis
 from sedmeta.inference.candidates import (
     CONTEXT,
@@ -24,6 +23,7 @@ from sedmeta.inference.candidates import (
     unit,
 )
 from sedmeta.inference.examples import Marked, Search
+from sedmeta.inference.judge import Judge
 
 if TYPE_CHECKING:
     from sedmeta.inference.encoder import Encoder
@@ -34,39 +34,25 @@ _HARD_NEGATIVES = 100  # those that an encoder describes
 _WORTH_ENCODING = (
     0.1  # the least confidence, from its shape alone, of a candidate that it describes
 )
-OVERLAP = 0.3  # two spans that share more of the shorter one are the same event
+_OVERLAP = 0.3  # two spans that share more of the shorter one are the same event
 
 
-@dataclass(frozen=True)
-class Judge:
-    """Gives confidences: 0.5 lies halfway between a held-out example and the harder negatives."""
+class Found(NamedTuple):
+    onset: float
+    offset: float
+    confidence: float
 
-    centre: np.ndarray
-    weights: np.ndarray
-    threshold: float
-    scale: float
 
-    @classmethod
-    def fit(cls, positives: np.ndarray, negatives: np.ndarray, centre: np.ndarray) -> Self:
-        vectors = unit(np.concatenate([positives, negatives]) - centre).astype(float)
-        targets = np.arange(len(vectors)) < len(positives)
-        inverse = np.linalg.inv(vectors @ vectors.T + np.eye(len(vectors)))
-        held_out = targets - inverse @ targets / inverse.diagonal()
-        high = held_out[targets].mean()
-        low = np.percentile(held_out[~targets], 90) if len(negatives) else 0.0
-        weights = (vectors.T @ (inverse @ targets)).astype(np.float32)
-        return cls(centre, weights, (high + low) / 2, max(high - low, 0.02) / 6)
-
-    def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        return expit((unit(vectors - self.centre) @ self.weights - self.threshold) / self.scale)
+def _are_one(event: Found | Annotation, onset: Any, offset: Any) -> Any:
+    shared = np.minimum(offset, event.offset) - np.maximum(onset, event.onset)
+    return shared > _OVERLAP * np.minimum(offset - onset, event.offset - event.onset)
 
 
 def overlaps(onset: np.ndarray, offset: np.ndarray, path: Path, marks: Marked) -> np.ndarray:
     """Which spans of the recording `path` are one of the `marks`."""
     mask = np.zeros(len(onset), bool)
     for event in (event for own, event in marks if own == path):
-        shared = np.minimum(offset, event.offset) - np.maximum(onset, event.onset)
-        mask |= shared > OVERLAP * np.minimum(offset - onset, event.offset - event.onset)
+        mask |= _are_one(event, onset, offset)
     return mask
 
 
@@ -88,28 +74,20 @@ class Finder:
         self.encoder = encoder and self._fit_encoder(encoder, positives, negatives, paths, gaps)
         del self.marked_blocks
 
-    def find(self, path: Path, threshold: float) -> Iterator[tuple[float, float, float]]:
-        """Onsets, offsets and confidences, in order. Of overlapping candidates the best remains."""
-        best: tuple[float, float, float] | None = None
+    def find(self, path: Path, threshold: float) -> list[Found]:
+        """In order. Of overlapping candidates the best remains."""
+        kept: list[Found] = []
         for block in blocks(self.analysis, path, self.margin):
             spans = self._propose(block)
-            confidence = self._confidence(path, spans, threshold)
-            kept = np.flatnonzero(confidence > threshold)
-            for found in zip(
-                spans.onset[kept].tolist(),
-                spans.offset[kept].tolist(),
-                confidence[kept].tolist(),
-                strict=True,
-            ):
-                if best and best[1] - found[0] > OVERLAP * min(
-                    best[1] - best[0], found[1] - found[0]
-                ):
-                    found = max(best, found, key=lambda event: event[2])
-                elif best:
-                    yield best
-                best = found
-        if best:
-            yield best
+            rows = np.column_stack(
+                [spans.onset, spans.offset, self._confidence(path, spans, threshold)]
+            )
+            for event in map(Found._make, rows[rows[:, 2] > threshold].tolist()):
+                if not kept or not _are_one(kept[-1], event.onset, event.offset):
+                    kept.append(event)
+                elif event.confidence > kept[-1].confidence:
+                    kept[-1] = event
+        return kept
 
     def _propose(self, block: Block) -> Spans:
         return propose(block, self.templates, self.analysis.frame_seconds)

@@ -109,9 +109,7 @@ class Setup(LightningCLI):
         if settings["enable_progress_bar"] is not False:
             settings["callbacks"].append(StepProgress())
         settings["logger"] = settings["logger"] or False
-        settings["enable_checkpointing"] = settings["enable_checkpointing"] is not False and bool(
-            callbacks
-        )
+        settings["enable_checkpointing"] = bool(callbacks)
         if settings["accelerator"] == "auto":  # Apple's MPS lacks float64, which the metrics use
             settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
         if settings["precision"] is None:
