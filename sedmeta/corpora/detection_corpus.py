@@ -13,7 +13,7 @@ from sedmeta.contracts.errors import refuse_problems, require, some_of
 from sedmeta.contracts.events import Events, Reference
 from sedmeta.corpora.detection_layouts import TRAINING_PARTS, Source, Sources
 from sedmeta.corpora.event_tables import FILE_HEADINGS, LABEL_HEADINGS, EventTable, read_event_table
-from sedmeta.corpora.leaks import Twins
+from sedmeta.corpora.leaks import Twins, youtube_excerpt
 from sedmeta.corpora.names import ClipIndex, distinct_labels, label_indices
 from sedmeta.corpora.references import Note, as_events, count_note
 from sedmeta.corpora.tables import read_table
@@ -172,11 +172,16 @@ def keep_parts_apart(corpus: DetectionCorpus, note: Note) -> None:
         if part != "test" and (twin := in_test.of(recording))
     ]
     refuse_problems(leaks, "These clips are in the test part too. Remove each from one side:")
+    # DESED's own tables have one such clip, which must not bar the official download.
+    tested = set(map(youtube_excerpt, corpus.parts["test"]))
     for part in TRAINING_PARTS:
-        kept = [recording for recording in corpus.parts[part] if not in_validation.of(recording)]
-        shared = len(corpus.parts[part]) - len(kept)
-        count_note(note, part, {"clips are validation clips too, and do not train": shared})
-        corpus.parts[part] = kept
+        own = corpus.parts[part]
+        shared = {r.name for r in own if in_validation.of(r) or youtube_excerpt(r) in tested}
+        corpus.parts[part] = [recording for recording in own if recording.name not in shared]
+        if shared:
+            note(
+                f"Left out of {part}, as validation or test has them too: {some_of(sorted(shared))}."
+            )
 
 
 def read_for_training(sources: Sources, note: Note) -> DetectionCorpus:

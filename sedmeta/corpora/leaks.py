@@ -18,7 +18,7 @@ class Named(Protocol):
 
 
 class Twins:
-    """Recognises the given recordings by path, by YouTube name or by content."""
+    """Recognises the given recordings by path, by unique name or by content."""
 
     def __init__(self, recordings: Iterable[Named]) -> None:
         self.by_mark = {mark: own.path for own in recordings for mark in _marks(own)}
@@ -32,10 +32,19 @@ class Twins:
         return None
 
 
+def youtube_excerpt(recording: Named) -> str | Path:
+    """The video and times, which DESED's evaluation set spells unlike its other parts."""
+    if not recording.unique_name:
+        return recording.path
+    name = clip_id(recording.path.name)
+    found = re.fullmatch(r"Y(.+)_(\d+)\.000_(\d+)\.000", name)
+    return "_".join(found.groups()) if found else name
+
+
 def _marks(recording: Named) -> Iterator[object]:
     yield recording.path.resolve()
-    if recording.unique_name:  # the evaluation set names YouTube clips in its own way
-        yield re.sub(r"\.000(?=_|$)", "", clip_id(recording.path.name)).removeprefix("Y")
+    if recording.unique_name:
+        yield clip_id(recording.path.name)
     with recording.path.open("rb") as file:
         file.seek(recording.path.stat().st_size // 2)
         sample = file.read(1024)

@@ -152,3 +152,17 @@ def test_a_users_backbone_trains_at_second_order(fit, recordings, name, device, 
     assert fit(recordings, *options).json
     entry = torch.load(tmp_path / "run/checkpoints/best.ckpt", weights_only=True)["sedmeta"]
     assert entry["model"]["init_args"]["backbone"]["init_args"]["dropout"] == 0  # not the CRNN's
+
+
+def test_deseds_names_give_away_a_test_clip(fit, desed, tmp_path):
+    root = shutil.copytree(desed, tmp_path / "desed")
+    generated.write_sound(root / "audio/train/weak/Y5x0_0.000_10.000.wav")
+    append(root / "metadata/train/weak.tsv", "Y5x0_0.000_10.000.wav\tlow_tone\n")
+    assert "Y5x0_0.000_10.000.wav (weak)" in fit(root, "--data", "desed").refusal
+
+    table = root / "metadata/eval/public.tsv"
+    table.write_text(table.read_text().replace("Y5x0_0.000_10.000", "5x0_0_10"))
+    (root / "audio/eval/public/Y5x0_0.000_10.000.wav").rename(
+        root / "audio/eval/public/5x0_0_10.wav"
+    )
+    assert "Left out of weak" in fit(root, "--data", "desed").err
