@@ -179,9 +179,7 @@ def keep_parts_apart(corpus: DetectionCorpus, note: Note) -> None:
         shared = {r.name for r in own if in_validation.of(r) or youtube_excerpt(r) in tested}
         corpus.parts[part] = [recording for recording in own if recording.name not in shared]
         if shared:
-            note(
-                f"Left out of {part}, as validation or test has them too: {some_of(sorted(shared))}."
-            )
+            note(f"Left out of {part}, as they also validate or test: {some_of(sorted(shared))}.")
 
 
 def read_for_training(sources: Sources, note: Note) -> DetectionCorpus:
