@@ -15,7 +15,8 @@ class Convolutional(nn.Module):
         )
 
     def forward(self, features):
-        return self.layers(features[:, None]).mean(2).transpose(1, 2)
+        maps = self.layers(features[:, None])
+        return maps.view(len(maps), -1).view(maps.shape).mean(2).transpose(1, 2)
 
 
 class Recurrent(Convolutional):

@@ -1,8 +1,10 @@
 """Running any module with its own weights for each of several tasks."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
@@ -51,7 +53,14 @@ def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class EpisodeOperations(TorchFunctionMode):
-    """Swaps in batch norm that obeys a tape, and recurrent layers that work in an inner loop."""
+    """Swaps in batch norm that obeys a tape, and recurrent layers that work in an inner loop.
+
+    With `channels_last`, which `vmap` does not allow, convolutions use that quicker layout.
+    """
+
+    def __init__(self, channels_last: bool = False) -> None:
+        super().__init__()
+        self.channels_last = channels_last
 
     def __torch_function__(
         self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
@@ -61,6 +70,12 @@ class EpisodeOperations(TorchFunctionMode):
             return episode_norm(args[0], kwargs["weight"], kwargs["bias"], kwargs["eps"])
         if func in CELLS:
             return unrolled_call(func, args)
+        if self.channels_last and func is torch.conv2d and len(args) > 1:
+            args = args[0], args[1].to(memory_format=torch.channels_last), *args[2:]
+        elif self.channels_last and func is Tensor.view:
+            with contextlib.suppress(RuntimeError):
+                return func(*args, **kwargs)
+            args = args[0].contiguous(), *args[1:]  # as the module's author expects it to be
         return func(*args, **kwargs)
 
 
@@ -78,7 +93,7 @@ def over_tasks(module: nn.Module, weights: Weights, inputs: Tensor) -> Any:
 
     def one_task(task_weights: dict[str, Tensor], task_inputs: Tensor) -> Tensor:
         # Fused attention has no double backward.
-        with EpisodeOperations(), sdpa_kernel(SDPBackend.MATH):
+        with EpisodeOperations(channels_last=len(inputs) == 1), sdpa_kernel(SDPBackend.MATH):
             output = functional_call(module, task_weights, task_inputs)
         return output[0] if isinstance(module, nn.RNNBase) else output
 
