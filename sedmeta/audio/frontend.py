@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
@@ -32,6 +33,10 @@ class FrontEnd(nn.Module):
     def of_clip(self, waveform: Tensor, samples: int) -> Tensor:
         """The features `(bands, frames)` of one clip, padded with silence to `samples`."""
         return self(nn.functional.pad(waveform, (0, samples - len(waveform))))
+
+    def of_clips(self, waveforms: Sequence[Tensor], samples: int) -> Tensor:
+        """`of_clip` for several: `(clips, bands, frames)`."""
+        return torch.stack([self.of_clip(waveform, samples) for waveform in waveforms])
 
     def calibrate(self, features: Tensor) -> None:
         """Take statistics from training features `(clips, bands, frames)`."""
@@ -124,10 +129,16 @@ class LogMel(FrontEnd):
         return mel.log_().mul_(self.db_per_nat).clamp_(self.floor_db, self.ceiling_db).mT
 
     def of_clip(self, waveform: Tensor, samples: int) -> Tensor:
-        if self.standardise_waveform and len(waveform):
-            centred = waveform - waveform.mean()
-            waveform = centred / centred.square().mean().sqrt().clamp(min=1e-6)
-        return super().of_clip(waveform, samples)
+        return self.of_clips([waveform], samples)[0]
+
+    def of_clips(self, waveforms: Sequence[Tensor], samples: int) -> Tensor:
+        padded = waveforms[0].new_zeros(len(waveforms), samples)
+        for row, waveform in zip(padded, waveforms, strict=True):
+            own = row[: len(waveform)].copy_(waveform)
+            if self.standardise_waveform and len(own):
+                own -= own.mean()
+                own *= (own @ own / len(own)).clamp(min=1e-12).rsqrt()
+        return self(padded)
 
     def calibrate(self, features: Tensor) -> None:
         moments = torch.zeros(2, len(self.mean), 1, dtype=torch.float64)

@@ -18,6 +18,13 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def attempt(work: Callable[..., Result], *arguments: object) -> Result | SedmetaError:
+    try:
+        return work(*arguments)
+    except SedmetaError as error:
+        return error
+
+
 def map_files(
     work: Callable[[Item], Result], items: Iterable[Item], start_thread: Callable | None = None
 ) -> Iterator[Result | SedmetaError]:
@@ -26,18 +33,12 @@ def map_files(
     Threads are enough: decoding, resampling and the FFT all release the interpreter's lock.
     """
 
-    def attempt(item: Item) -> Result | SedmetaError:
-        try:
-            return work(item)
-        except SedmetaError as error:
-            return error
-
     threads = min(usable_cores(), 16)
     pending: deque[Future] = deque()
     pool = ThreadPoolExecutor(threads, initializer=start_thread)
     try:
         for item in items:
-            pending.append(pool.submit(attempt, item))
+            pending.append(pool.submit(attempt, work, item))
             if len(pending) > _AHEAD:
                 yield pending.popleft().result()
         while pending:

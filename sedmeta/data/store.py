@@ -11,7 +11,7 @@ import itertools
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +26,12 @@ from sedmeta.contracts.allocator import reuse_freed_memory
 from sedmeta.contracts.blueprint import describe
 from sedmeta.contracts.errors import SedmetaError, refuse_problems
 from sedmeta.contracts.files import atomic_write
-from sedmeta.contracts.parallel import map_files
+from sedmeta.contracts.parallel import attempt, map_files
 from sedmeta.contracts.progress import progress
 from sedmeta.data.features import Features
 
 _RECIPE = 1  # raise it whenever the same settings come to give other features
+_SAMPLES_PER_GROUP = 2**18
 _CLIPS_PER_SHARD, _BYTES_PER_SHARD = 1024, 2**27
 
 
@@ -38,41 +39,42 @@ def default_cache() -> Path:
     return Path(os.environ.get("SEDMETA_CACHE") or platformdirs.user_cache_dir("sedmeta"))
 
 
-def clip_features(
-    frontend: FrontEnd, excerpt: Excerpt, seconds: float, speed: float = 1.0
-) -> torch.Tensor:
-    """Half-precision `(bands, frames)` of the excerpt's loudest `seconds`, padded if shorter."""
-    length = round(seconds * frontend.sample_rate)
-    samples = read_audio(excerpt.path, frontend.sample_rate, excerpt.start, excerpt.stop)
-    samples = loudest_window(samples, length)
-    if speed != 1:
-        samples = change_speed(samples, speed)[:length]
-    with torch.no_grad():
-        device = next(frontend.parameters(), next(frontend.buffers(), torch.empty(0))).device
-        return frontend.of_clip(torch.from_numpy(samples).to(device), length).half().cpu()
+def _read_clip(excerpt: Excerpt, rate: int, length: int, speed: float) -> torch.Tensor:
+    samples = loudest_window(read_audio(excerpt.path, rate, excerpt.start, excerpt.stop), length)
+    return torch.from_numpy(samples if speed == 1 else change_speed(samples, speed)[:length])
 
 
 def compute_features(
     frontend: FrontEnd,
-    excerpts: Iterable[Excerpt],
+    excerpts: Sequence[Excerpt],
     seconds: float,
     speed: float = 1.0,
     device: torch.device | str = "cpu",
-) -> Iterator[torch.Tensor | SedmetaError]:
-    """`clip_features` of each excerpt, in parallel. Only a front end with weights uses `device`."""
-    frontend = (
-        copy.deepcopy(frontend)
-        .to(device if list(frontend.parameters()) else "cpu", torch.float32)
-        .eval()
-    )
-    threads = torch.get_num_threads()
+) -> Iterator[np.ndarray | SedmetaError]:
+    """Half-precision `(bands, frames)` of each excerpt's loudest `seconds`, or what is wrong.
+
+    Only a front end with weights is worth moving to `device`.
+    """
+    device = device if list(frontend.parameters()) else "cpu"
+    frontend = copy.deepcopy(frontend).to(device, torch.float32).eval()
+    rate, length = frontend.sample_rate, round(seconds * frontend.sample_rate)
+
+    @torch.no_grad()
+    def compute(group: Sequence[Excerpt]) -> list[np.ndarray | SedmetaError]:
+        clips = [attempt(_read_clip, excerpt, rate, length, speed) for excerpt in group]
+        sound = [clip.to(device) for clip in clips if not isinstance(clip, SedmetaError)]
+        features = iter(frontend.of_clips(sound, length).half().cpu().numpy() if sound else ())
+        return [clip if isinstance(clip, SedmetaError) else next(features) for clip in clips]
+
+    # Short clips go in groups, or the threads would mostly wait for the interpreter's lock.
+    size, threads = max(1, _SAMPLES_PER_GROUP // length), torch.get_num_threads()
+    groups = (excerpts[start : start + size] for start in range(0, len(excerpts), size))
     reuse_freed_memory()
     try:
-        yield from map_files(
-            lambda excerpt: clip_features(frontend, excerpt, seconds, speed),
-            excerpts,
-            start_thread=lambda: torch.set_num_threads(1),
-        )
+        for results in map_files(compute, groups, start_thread=lambda: torch.set_num_threads(1)):
+            if isinstance(results, SedmetaError):
+                raise results
+            yield from results
     finally:
         torch.set_num_threads(threads)
 
@@ -145,14 +147,14 @@ class FeatureStore:
         self, missing: dict[bytes, Excerpt], problems: list[str]
     ) -> Iterator[tuple[bytes, np.ndarray]]:
         results = compute_features(
-            self.frontend, missing.values(), self.seconds, self.speed, self.device
+            self.frontend, list(missing.values()), self.seconds, self.speed, self.device
         )
         shown = progress("Computing features", "clip", results, total=len(missing))
         for key, result in zip(missing, shown, strict=True):
             if isinstance(result, SedmetaError):
                 problems.append(str(result))
             else:
-                yield key, result.numpy()
+                yield key, result
 
 
 def _key(excerpt: Excerpt) -> bytes:

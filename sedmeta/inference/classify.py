@@ -96,7 +96,7 @@ def classify(
     with mixed:
         score = model.adapt(clips, labels.to(model.device), len(classes))
     computed = compute_features(
-        model.frontend, (Excerpt(item.path) for item in inputs), seconds, device=model.device
+        model.frontend, [Excerpt(item.path) for item in inputs], seconds, device=model.device
     )
     # In groups, as the threads that decode and those of the network would get in each other's way.
     ready = itertools.chain.from_iterable(iter(lambda: list(itertools.islice(computed, 64)), []))
@@ -104,9 +104,8 @@ def classify(
     def work(item: Input) -> list[Label]:
         if isinstance(features := next(ready), SedmetaError):
             raise features
-        features = features.to(model.device)
         with mixed:  # one clip a pass, so that not even rounding depends on the others
-            logits = score(features[None, None])
+            logits = score(torch.from_numpy(features).to(model.device)[None, None])
         confidence, label = logits.flatten().double().softmax(0).max(0)
         require(confidence.isfinite(), f"The model's scores for {item.path} are NaN.")
         return [Label(item.name, classes[label], round(float(confidence), 6))]

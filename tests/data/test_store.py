@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from sedmeta.audio import LogMel
+from sedmeta.audio import LogMel, read_audio
 from sedmeta.audio.decoding import Excerpt
 from sedmeta.data import features, store
 from tests.generated import write_sound
@@ -54,7 +54,9 @@ def test_a_changed_setting_is_noticed(clips, change):
 def test_reading_from_disk_equals_reading_from_memory(clips, monkeypatch, device):
     monkeypatch.setattr(store, "_CLIPS_PER_SHARD", 2)
     feature_store, indices = store.FeatureStore(LogMel(), 0.5), np.array([[4, 0], [3, 3]])
-    expected = torch.stack([store.clip_features(LogMel(), clip, 0.5) for clip in clips])[indices]
+    expected = torch.stack(
+        [LogMel().of_clip(torch.from_numpy(read_audio(c.path, 16_000)), 8000) for c in clips]
+    ).half()[indices]
     assert torch.equal(feature_store.load(clips).take(indices, device).cpu(), expected)
     monkeypatch.setattr(features.Features, "_fits", lambda *_: False)
     assert torch.equal(feature_store.load(clips).take(indices, device).cpu(), expected)
