@@ -152,12 +152,12 @@ def urbansound8k(root):
 
 def dcase_task5(root):
     """Both subsets use the same codes, and the last code has a single event."""
-    codes = [f"c_{n}" for n in range(9)]
+    codes = [f"c_{n}" for n in range(18)]
     for subset, rate in {"BV": 24_000, "HT": 6000}.items():
-        path = write_sound(root / "Training_Set" / subset / "a.wav", seconds=13, rate=rate)
+        path = write_sound(root / "Training_Set" / subset / "a.wav", seconds=27, rate=rate)
         rows = [",".join(["Audiofilename", "Starttime", "Endtime", *codes])]
-        for index in range(25):
-            marks = ["POS" if n == index // 3 else "UNK" if n == 0 else "NEG" for n in range(9)]
+        for index in range(52):
+            marks = ["POS" if n == index // 3 else "UNK" if n == 0 else "NEG" for n in range(18)]
             rows.append(",".join(["a.wav", str(index / 2), str(index / 2 + 0.3), *marks]))
         path.with_suffix(".csv").write_text("\n".join(rows))
     return root

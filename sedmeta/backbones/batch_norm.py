@@ -42,6 +42,7 @@ def shared_batch_norm(
 def apply_norm(norm: nn.BatchNorm2d, values: Tensor) -> Tensor:
     if world_size() == 1 or not norm.training or not norm.track_running_stats:
         return norm(values)
-    assert norm.momentum is not None
+    assert norm.momentum is not None and norm.num_batches_tracked is not None
+    norm.num_batches_tracked.add_(1)
     state = norm.running_mean, norm.running_var, norm.weight, norm.bias
     return shared_batch_norm(values, *state, True, norm.momentum, norm.eps)

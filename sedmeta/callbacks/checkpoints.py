@@ -64,7 +64,7 @@ class RunCheckpoints(Checkpoint):
         if trainer.sanity_checking or trainer.state.fn != "fit":
             return
         score = pl_module.results[pl_module.monitor.removeprefix("val/")]
-        if score > self.best_score:
+        if score > self.best_score + 1e-9:  # a tie must not hang on the order in which ranks add
             self.best_score = score
             self.save(trainer, BEST)
         self.save(trainer, LAST)

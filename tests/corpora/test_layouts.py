@@ -19,7 +19,7 @@ def test_nsynth_pools_its_parts_by_instrument(corpus):
 
 def test_task5_keeps_equal_codes_of_two_subsets_apart(corpus):
     by_class = read_clip_corpus(corpus("dcase_task5"), "dcase_task5").by_class()
-    assert len(by_class) == 18
+    assert len(by_class) == 36
     assert [clip.start for clip in by_class["HT/c_1"]] == [1.5, 2, 2.5]
 
 
