@@ -16,7 +16,7 @@ from sedmeta.data.mixed_batches import OVERHANG_SECONDS
 from sedmeta.methods.detection import DetectionMethod
 
 _MARGIN = 0.1  # of a window at each end, where the network lacks context and its neighbour speaks
-_WINDOWS_PER_PASS = {"cpu": 8, "cuda": 64}
+_WINDOWS_PER_PASS = {"cpu": 6, "cuda": 64}
 
 
 class _Window(NamedTuple):
