@@ -9,7 +9,12 @@ options:
   trainer.max_steps: 500
 variants:
   MAML: {preset: maml/esc50, model.inner_steps: 3}
-  Meta-Curvature: {preset: meta_curvature/esc50, model.inner_steps: 3}
+  # With MAML's rates: at its own it learns too slowly for this budget.
+  Meta-Curvature:
+    preset: meta_curvature/esc50
+    model.inner_steps: 3
+    model.inner_rate: 0.4
+    model.learning_rate: 0.001
   ProtoNet: {preset: protonet/esc50}
   SimpleShot: {preset: simpleshot/esc50}
   Meta-Baseline: {preset: meta_baseline/esc50}

@@ -167,9 +167,11 @@ def _run_here(
         raise SedmetaError(
             "A run was killed, perhaps for memory. The same command continues."
         ) from error
-    finally:
-        for worker in set(context.active_children()) - others:  # on an interrupt, each saves
+    except KeyboardInterrupt:
+        for worker in set(context.active_children()) - others:  # each then saves its run
             worker.terminate()
+        raise
+    finally:
         pool.shutdown(cancel_futures=True)
     refuse_problems(
         failures, f"{len(failures)} of {len(jobs)} runs failed. Their logs lie beside them."
