@@ -1,5 +1,6 @@
 """Random draws as pure functions of the run's seed and the step."""
 
+import hashlib
 import os
 import zlib
 
@@ -13,3 +14,8 @@ def run_seed() -> int:
 
 def generator(purpose: str, *keys: int) -> np.random.Generator:
     return np.random.default_rng([zlib.crc32(purpose.encode()), *keys])
+
+
+def shuffling_key(name: str) -> bytes:
+    """Sorts names into an order that looks random, and that no seed or other name changes."""
+    return hashlib.sha256(name.encode(errors="replace")).digest()

@@ -1,9 +1,9 @@
 """Dividing classes between training, validation and test."""
 
-import hashlib
 from collections.abc import Collection, Sequence
 
 from sedmeta.contracts.errors import require, some_of, suggestion
+from sedmeta.contracts.seeds import shuffling_key
 
 
 def split_classes(
@@ -17,7 +17,7 @@ def split_classes(
     for name in placed:
         require(name in classes, f"There is no class {name!r}.{suggestion(name, classes)}")
         require(placed.count(name) == 1, f"The class {name!r} is held out twice.")
-    free = sorted(set(classes) - set(placed), key=lambda c: hashlib.sha256(c.encode()).digest())
+    free = sorted(set(classes) - set(placed), key=shuffling_key)
     if test is None:
         count = max(ways, round(0.2 * len(classes)))
         test, free = free[:count], free[count:]

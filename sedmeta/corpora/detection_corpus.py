@@ -1,6 +1,5 @@
 """A detection corpus as records: which audio there is, and what is known of it."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ import numpy as np
 from sedmeta.audio.decoding import file_seconds, find_audio
 from sedmeta.contracts.errors import refuse_problems, require, some_of
 from sedmeta.contracts.events import Events, Reference
+from sedmeta.contracts.seeds import shuffling_key
 from sedmeta.corpora.detection_layouts import TRAINING_PARTS, Source, Sources
 from sedmeta.corpora.event_tables import FILE_HEADINGS, LABEL_HEADINGS, EventTable, read_event_table
 from sedmeta.corpora.leaks import Twins, youtube_excerpt
@@ -155,7 +155,7 @@ def hold_out(corpus: DetectionCorpus, part: str, note: Note) -> None:
         len(strong) > count,
         f"There is no {part} part, and too few strongly labelled files to spare some.",
     )
-    ranked = sorted(strong, key=lambda recording: hashlib.sha256(recording.name.encode()).digest())
+    ranked = sorted(strong, key=lambda recording: shuffling_key(recording.name))
     corpus.parts[part] = _in_order(ranked[:count])
     held = {recording.path for recording in corpus.parts[part]}
     corpus.parts["strong"] = [recording for recording in strong if recording.path not in held]

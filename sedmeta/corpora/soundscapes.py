@@ -1,7 +1,6 @@
 """`sedmeta synthesize`: a strongly labelled corpus from folders of isolated events."""
 
 import functools
-import hashlib
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from sedmeta.contracts.events import Events
 from sedmeta.contracts.files import require_new_folder
 from sedmeta.contracts.parallel import map_files
 from sedmeta.contracts.progress import progress
-from sedmeta.contracts.seeds import generator
+from sedmeta.contracts.seeds import generator, shuffling_key
 from sedmeta.corpora.layouts import read_clip_corpus
 from sedmeta.corpora.system_outputs import as_annotations
 from sedmeta.corpora.table_writing import write_event_table
@@ -113,9 +112,7 @@ def _share(paths: list[Path], part: str) -> list[Path]:
     """A tenth of the files each is heard only in validation, and only in the test."""
     if len(paths) < len(_PARTS):
         return paths
-    ranked = sorted(
-        paths, key=lambda path: hashlib.sha256(path.name.encode(errors="replace")).digest()
-    )
+    ranked = sorted(paths, key=lambda path: shuffling_key(path.name))
     held = max(1, round(len(paths) / 10))
     return {
         "test": ranked[:held],

@@ -78,12 +78,8 @@ class Encoder:
                     read_audio(path, rate, max(0, onset - margin), offset + margin), self.length
                 )
             )
-        features = torch.stack(
-            [
-                self.frontend.of_clip(torch.from_numpy(c).to(best_device()), self.length)
-                for c in clips
-            ]
-        )
+        waveforms = [torch.from_numpy(clip).to(best_device()) for clip in clips]
+        features = self.frontend.of_clips(waveforms, self.length)
         with EpisodeOperations():
             steps = self.backbone(self.frontend.normalise(features))
         heard = (
