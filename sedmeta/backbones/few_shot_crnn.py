@@ -61,16 +61,19 @@ class FewShotCRNN(nn.Module):
 
     def prepare_tasks(self, features: Tensor) -> Patches:
         bands, frames = features.shape[2:]
-        padded = F.pad(features, (1, 1, 1, 1))
+        # Queries take their statistics from a tape. Centring them together would let one
+        # query change another's rounding.
+        alone = tape_is_replaying()
+        padded = F.pad(features.to(compute_dtype(features)) if alone else features, (1, 1, 1, 1))
         shifts = [padded[..., i : i + bands, j : j + frames] for i in range(3) for j in range(3)]
         taps = torch.stack(shifts, 2).flatten(3)  # (tasks, clips, 9, positions)
-        mean = taps.mean((1, 3))[..., None]
-        taps -= mean[:, None]
-        with full_precision(features.device):
-            # Clips that take their statistics from a tape have no use for their own.
-            covariance = (
-                mean if tape_is_replaying() else (taps @ taps.mT).mean(1) / (bands * frames)
-            )
+        if alone:
+            mean = covariance = features.new_zeros(len(features), 9, 1)
+        else:
+            mean = taps.mean((1, 3))[..., None]
+            taps -= mean[:, None]
+            with full_precision(features.device):
+                covariance = (taps @ taps.mT).mean(1) / (bands * frames)
         centred = taps.to(compute_dtype(features)).mT.unflatten(2, (bands, frames))
         # Tensor cores want rows of 16.
         centred = F.pad(centred, (0, 7)) if features.is_cuda else centred

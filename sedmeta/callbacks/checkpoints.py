@@ -13,10 +13,8 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from sedmeta.callbacks.preemption import StopRequest
 from sedmeta.contracts.errors import Preempted, require
-from sedmeta.contracts.files import atomic_write
+from sedmeta.contracts.files import BEST, LAST, atomic_write
 from sedmeta.contracts.ranks import largest_over_ranks
-
-LAST, BEST = "last.ckpt", "best.ckpt"
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):

@@ -11,6 +11,7 @@ from sedmeta.audio import LogMel, read_audio
 from sedmeta.callbacks.wandb_logger import WandbReporter
 from sedmeta.contracts.batches import Episodes
 from sedmeta.contracts.ranks import sum_over_ranks
+from sedmeta.contracts.thinning import at_most
 from sedmeta.metrics.confusion import event_confusion
 
 _TIMELINES = 4
@@ -75,7 +76,7 @@ def _detection_media(model: Any, data: Any) -> dict[str, Any]:
     reference, found, classes = model.reference, model.output.events, model.reference.classes
     timelines, paths, frontend = [], data.recording_paths("test"), LogMel()
     with_events = np.unique(reference.events.clip)
-    for clip in with_events[:: -(-len(with_events) // _TIMELINES)]:
+    for clip in with_events[at_most(_TIMELINES, len(with_events))]:
         samples = read_audio(paths[clip], frontend.sample_rate, stop=_LONGEST_SECONDS)
         tracks = {
             "truth": reference.events[reference.events.clip == clip],

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sedmeta.cli.command import Commands, add_allow, add_command
+from sedmeta.contracts.lazy import heavy_imports
 
 _FORMATS = ["task4", "task5", "raven", "audacity"]
 
@@ -32,15 +33,17 @@ def _status(failures: Sequence[str]) -> int:
 
 def detect(arguments: Namespace) -> int:
     """Find timed events in recordings of any length, with a trained detector."""
-    from sedmeta.inference.detect import detect
+    with heavy_imports():
+        from sedmeta.inference.detect import detect
 
     return _status(_call(detect, arguments).failures)
 
 
 def classify(arguments: Namespace) -> int:
     """Label clips with new classes, from a folder of examples for each."""
-    from sedmeta.corpora.table_writing import table_as_text
-    from sedmeta.inference.classify import Label, classify
+    with heavy_imports():
+        from sedmeta.corpora.table_writing import table_as_text
+        from sedmeta.inference.classify import Label, classify
 
     outcome = _call(classify, arguments)
     if arguments.out is None:

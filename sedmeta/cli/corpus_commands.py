@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sedmeta.cli.command import Commands, add_command, add_scorer, print_json
 from sedmeta.contracts.errors import require
+from sedmeta.contracts.lazy import heavy_imports
 from sedmeta.corpora.archives import CORPORA
 
 
@@ -16,7 +17,8 @@ def check(arguments: Namespace) -> int:
         "Name either a folder or --backbone CLASS_PATH.",
     )
     if arguments.backbone:
-        from sedmeta.runs.backbone_check import check_backbone
+        with heavy_imports():
+            from sedmeta.runs.backbone_check import check_backbone
 
         survey = check_backbone(
             arguments.backbone, arguments.init_args, arguments.bands, arguments.frames

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from sedmeta.cli.command import Commands, add_allow, add_command, add_scorer, print_json
 from sedmeta.contracts.errors import require
+from sedmeta.contracts.lazy import heavy_imports
 
 
 def demo(arguments: Namespace) -> None:
     """Train and test on generated sounds: no download, account or GPU."""
-    from sedmeta.runs.demo import demo
+    with heavy_imports():
+        from sedmeta.runs.demo import demo
 
     with tempfile.TemporaryDirectory() as scratch:
         print_json(demo(arguments.out or scratch))
@@ -32,8 +34,9 @@ def list_presets(arguments: Namespace) -> None:
 
 def fit(arguments: Namespace) -> None:
     """Train, then test the best checkpoint. The same command again resumes."""
-    from sedmeta.callbacks.wandb_logger import Wandb
-    from sedmeta.runs.training import fit
+    with heavy_imports():
+        from sedmeta.callbacks.wandb_logger import Wandb
+        from sedmeta.runs.training import fit
 
     settings = {
         name: getattr(arguments, f"wandb.{name}")
@@ -55,7 +58,8 @@ def fit(arguments: Namespace) -> None:
 
 def test(arguments: Namespace) -> None:
     """Evaluate a run or checkpoint, on other data too."""
-    from sedmeta.runs.evaluation import evaluate
+    with heavy_imports():
+        from sedmeta.runs.evaluation import evaluate
 
     print_json(
         evaluate(

@@ -9,6 +9,8 @@ from typing import Any, BinaryIO
 
 from sedmeta.contracts.errors import SedmetaError, require
 
+LAST, BEST = "last.ckpt", "best.ckpt"
+
 
 @contextmanager
 def atomic_write(path: Path, durable: bool = True) -> Iterator[BinaryIO]:

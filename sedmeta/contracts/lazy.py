@@ -1,7 +1,9 @@
-"""Exports that load on first use, so that a command without a network does not wait for torch."""
+"""Importing torch only where it is needed, and then quickly."""
 
+import gc
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -14,3 +16,18 @@ def lazy_exports(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]
         return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
 
     return load
+
+
+@contextmanager
+def heavy_imports() -> Iterator[None]:
+    """Hides all objects so far from the garbage collector, so only for a process of our own.
+
+    Torch and Lightning bring a million that never die. Walking them again and again, and once
+    more at exit, takes over a third of a short command's time.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sedmeta.contracts.thinning import at_most
+
 _HOST_BUDGET = 2**29
 _SHARE_OF_GPU = 0.25
 
@@ -49,7 +51,7 @@ class Features:
 
     def spread(self, count: int = 2048) -> Tensor:
         """At most `count` clips, evenly spaced."""
-        return self.read(np.arange(0, len(self), -(-len(self) // count)))
+        return self.read(np.arange(len(self))[at_most(count, len(self))])
 
     def _fits(self, device: torch.device) -> bool:
         size = len(self) * self.clip_bytes

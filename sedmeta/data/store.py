@@ -44,6 +44,10 @@ def _read_clip(excerpt: Excerpt, rate: int, length: int, speed: float) -> torch.
     return torch.from_numpy(samples if speed == 1 else change_speed(samples, speed)[:length])
 
 
+def _as_stored(features: torch.Tensor) -> np.ndarray:
+    return features.contiguous().half().cpu().numpy()
+
+
 def compute_features(
     frontend: FrontEnd,
     excerpts: Sequence[Excerpt],
@@ -63,7 +67,7 @@ def compute_features(
     def compute(group: Sequence[Excerpt]) -> list[np.ndarray | SedmetaError]:
         clips = [attempt(_read_clip, excerpt, rate, length, speed) for excerpt in group]
         sound = [clip.to(device) for clip in clips if not isinstance(clip, SedmetaError)]
-        features = iter(frontend.of_clips(sound, length).half().cpu().numpy() if sound else ())
+        features = iter(_as_stored(frontend.of_clips(sound, length)) if sound else ())
         return [clip if isinstance(clip, SedmetaError) else next(features) for clip in clips]
 
     # Short clips go in groups, or the threads would mostly wait for the interpreter's lock.

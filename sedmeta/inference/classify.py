@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import torch
 from sedmeta.audio.decoding import Excerpt
 from sedmeta.backbones.precision import has_fast_bfloat16
 from sedmeta.contracts.errors import SedmetaError, require
+from sedmeta.contracts.thinning import at_most
 from sedmeta.corpora.event_tables import MAX_CLASSES
 from sedmeta.corpora.layouts import read_clip_corpus
 from sedmeta.corpora.table_writing import write_table
@@ -26,11 +27,12 @@ from sedmeta.inference.batch import (
 )
 from sedmeta.inference.loading import load_for
 from sedmeta.methods import MAML
-from sedmeta.methods.few_shot import FewShotMethod
+from sedmeta.methods.few_shot import FewShotMethod, Scorer
 
 log = logging.getLogger(__name__)
 
 _MOST_CLIPS_IN_AN_INNER_LOOP = 500  # they pass through the network together
+_VALUES_PER_PASS = {"cpu": 330_000, "cuda": 2_600_000}
 
 
 class Label(NamedTuple):
@@ -80,7 +82,7 @@ def classify(
             f"MAML adapts to {limit} classes at most. Use a ProtoNet or SimpleShot run.",
         )
         most = limit // len(classes)
-        examples = {name: clips[:: -(-len(clips) // most)] for name, clips in examples.items()}
+        examples = {name: clips[at_most(most, len(clips))] for name, clips in examples.items()}
         log.info(f"Adapting to at most {most} evenly spaced examples of each class.")
 
     stored = FeatureStore(model.frontend, seconds, device=model.device).load(
@@ -89,24 +91,18 @@ def classify(
     labels = torch.arange(len(classes)).repeat_interleave(
         torch.tensor([len(own) for own in examples.values()])
     )
-    mixed = torch.autocast(
-        model.device.type, torch.bfloat16, has_fast_bfloat16(model.device.type), cache_enabled=False
-    )
     clips = stored.take(np.arange(len(stored))[None], model.device)
-    with mixed:
+    with _mixed_precision(model.device):
         score = model.adapt(clips, labels.to(model.device), len(classes))
     computed = compute_features(
         model.frontend, [Excerpt(item.path) for item in inputs], seconds, device=model.device
     )
-    # In groups, as the threads that decode and those of the network would get in each other's way.
-    ready = itertools.chain.from_iterable(iter(lambda: list(itertools.islice(computed, 64)), []))
+    scored = _score_clips(score, computed, clips[0, 0])
 
     def work(item: Input) -> list[Label]:
-        if isinstance(features := next(ready), SedmetaError):
-            raise features
-        with mixed:  # one clip a pass, so that not even rounding depends on the others
-            logits = score(torch.from_numpy(features).to(model.device)[None, None])
-        confidence, label = logits.flatten().double().softmax(0).max(0)
+        if isinstance(logits := next(scored), SedmetaError):
+            raise logits
+        confidence, label = logits.softmax(0).max(0)
         require(confidence.isfinite(), f"The model's scores for {item.path} are NaN.")
         return [Label(item.name, classes[label], round(float(confidence), 6))]
 
@@ -115,3 +111,24 @@ def classify(
         work,
         lambda done: write_table(Path(out), [Label._fields, *done.rows]) if out else None,
     )
+
+
+def _mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(
+        device.type, torch.bfloat16, has_fast_bfloat16(device.type), cache_enabled=False
+    )
+
+
+def _score_clips(
+    score: Scorer, clips: Iterator[np.ndarray | SedmetaError], like: torch.Tensor
+) -> Iterator[torch.Tensor | SedmetaError]:
+    """Each clip's logits `(ways,)`. Passes are padded to one size, as rounding depends on it."""
+    size = max(1, _VALUES_PER_PASS[like.device.type] // like.numel())
+    while group := list(itertools.islice(clips, size)):
+        features = np.zeros((size, *like.shape), np.float16)
+        for row, clip in zip(features, group, strict=False):
+            row[:] = 0 if isinstance(clip, SedmetaError) else clip
+        with _mixed_precision(like.device):
+            (logits,) = score(torch.from_numpy(features).to(like.device)[None]).cpu().double()
+        for clip, own in zip(group, logits, strict=False):
+            yield clip if isinstance(clip, SedmetaError) else own

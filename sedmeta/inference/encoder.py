@@ -14,6 +14,7 @@ from sedmeta.audio.frontend import FrontEnd
 from sedmeta.backbones.hugging_face import HuggingFaceEmbeddings
 from sedmeta.backbones.task_axis import EpisodeOperations
 from sedmeta.contracts.tape import Tape
+from sedmeta.contracts.thinning import at_most
 from sedmeta.inference.candidates import CONTEXT
 from sedmeta.inference.loading import best_device, load_for
 from sedmeta.methods import Method
@@ -57,7 +58,7 @@ class Encoder:
                 f"so it hears them {fitted.slowing:.1f} times slower."
             )
         with fitted.statistics.recording():
-            fitted._embed(sample[:: -(-len(sample) // (2 * _CLIPS_PER_PASS))])
+            fitted._embed(sample[at_most(2 * _CLIPS_PER_PASS, len(sample))])
         return fitted
 
     def __call__(self, stretches: list[Stretch]) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from sedmeta.contracts.thinning import at_most
 from sedmeta.corpora.event_tables import Annotation
 from sedmeta.inference.analysis import Analysis
 from sedmeta.inference.candidates import (
@@ -109,7 +110,7 @@ class Finder:
     @staticmethod
     def _varied(marks: Marked) -> Marked:
         by_length = sorted(marks, key=lambda mark: mark[1].offset - mark[1].onset)
-        return by_length[:: -(-len(marks) // _MOST_TEMPLATES)]
+        return by_length[at_most(_MOST_TEMPLATES, len(marks))]
 
     def _patch(self, mark: tuple, whole: bool = False) -> np.ndarray:
         """Stretched to the common size or, if `whole`, in as many frames as it has."""

@@ -58,11 +58,9 @@ def score_recording(model: DetectionMethod, path: Path) -> FrameScores:
     parts: list[np.ndarray] = []
     covered = 0
     while batch := list(itertools.islice(windows, _WINDOWS_PER_PASS[model.device.type])):
-        waveforms = (torch.from_numpy(window.samples).to(model.thresholds) for window in batch)
+        waveforms = [torch.from_numpy(window.samples).to(model.thresholds) for window in batch]
         # Half precision, as in the feature store that the model was trained and tested on.
-        features = torch.stack(
-            [frontend.of_clip(waveform, length).half() for waveform in waveforms]
-        )
+        features = frontend.of_clips(waveforms, length).half()
         for window, scores in zip(batch, model(features).float().cpu().numpy(), strict=True):
             parts.append(scores[covered - window.first_step : model.steps - margin].copy())
             covered += len(parts[-1])

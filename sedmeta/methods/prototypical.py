@@ -12,6 +12,7 @@ from sedmeta.contracts.blueprint import records_arguments
 from sedmeta.contracts.errors import require_at_least, require_fraction
 from sedmeta.contracts.ranks import own_share
 from sedmeta.contracts.seeds import generator, run_seed
+from sedmeta.contracts.thinning import at_most
 from sedmeta.methods.embedding import EmbeddingMethod
 
 _CLIPS_FOR_THE_CENTRE = 512
@@ -135,9 +136,8 @@ class SimpleShot(_Pretrained):
     def on_validation_epoch_start(self) -> None:
         if self.trainer.state.fn == "fit":
             sample = self.trainer.datamodule.training_sample()  # type: ignore[attr-defined]
-            self.centre.copy_(
-                self.embed_in_passes(sample[:: -(-len(sample) // _CLIPS_FOR_THE_CENTRE)]).mean(0)
-            )
+            sample = sample[at_most(_CLIPS_FOR_THE_CENTRE, len(sample))]
+            self.centre.copy_(self.embed_in_passes(sample).mean(0))
 
     def similarity(self, query: Tensor, support: Tensor, labels: Tensor, ways: int) -> Tensor:
         query, support = (F.normalize(side - self.centre, dim=-1) for side in (query, support))

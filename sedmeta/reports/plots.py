@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
+from sedmeta.contracts.thinning import at_most
 from sedmeta.corpora.event_tables import read_event_table
 from sedmeta.corpora.references import read_reference
 from sedmeta.corpora.system_outputs import read_detections
@@ -114,7 +115,7 @@ def _task_weights(comparison: Comparison) -> Figures:
     for axes, (name, own) in zip(
         figure.subplots(1, len(uneven), sharey=True, squeeze=False)[0], uneven, strict=True
     ):
-        axes.scatter(*own[:, :: -(-own.shape[1] // 3000)], s=6, alpha=0.35, linewidths=0)
+        axes.scatter(*own[:, at_most(3000, own.shape[1])], s=6, alpha=0.35, linewidths=0)
         tidy(axes, "task loss / step's mean", "")
         axes.set_title(f"{name}\ncorrelation {np.corrcoef(own)[0, 1]:+.2f}", fontsize="medium")
     figure.axes[0].set_ylabel("task weight / step's mean")
@@ -159,7 +160,7 @@ def _timelines(comparison: Comparison) -> Figures:
         )
     counts = np.bincount(reference.events.clip)
     busy = np.flatnonzero(counts >= min(3, counts.max()))
-    for number, clip in enumerate(busy[:: -(-len(busy) // _TIMELINES)], 1):
+    for number, clip in enumerate(busy[at_most(_TIMELINES, len(busy))], 1):
         own = {name: events[events.clip == clip] for name, events in tracks.items()}
         yield (
             f"timeline{number}",

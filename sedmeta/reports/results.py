@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 SEEDS_FOR_A_CLAIM = 3
 
@@ -71,10 +71,11 @@ class Estimate(NamedTuple):
 
 
 def _over_seeds(values: list[float]) -> Estimate:
-    interval = (
-        float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if len(values) > 1 else None
-    )
-    return Estimate(float(np.mean(values)), interval, len(values))
+    seeds, mean = len(values), float(np.mean(values))
+    if seeds == 1:
+        return Estimate(mean, None, seeds)
+    standard_error = np.std(values, ddof=1) / np.sqrt(seeds)
+    return Estimate(mean, float(stdtrit(seeds - 1, 0.975) * standard_error), seeds)
 
 
 def estimate(system: System, metric: str) -> Estimate:

@@ -7,18 +7,17 @@ from typing import Any
 
 import torch
 
-from sedmeta.callbacks.checkpoints import BEST, LAST
 from sedmeta.contracts.batches import DataSummary
 from sedmeta.contracts.blueprint import rebuild
 from sedmeta.contracts.errors import SedmetaError, require
 from sedmeta.methods.base import CHECKPOINT_FORMAT, Method
+from sedmeta.runs.folder import RunFolder
 
 
 def find_checkpoint(run: str | Path) -> Path:
     """A checkpoint file itself, or a run folder's best."""
-    run = Path(run)
-    candidates = [run, run / "checkpoints" / BEST, run / "checkpoints" / LAST]
-    found = next((path for path in candidates if path.is_file()), None)
+    folder = RunFolder(run)
+    found = next((path for path in (folder.path, folder.best, folder.last) if path.is_file()), None)
     if found is None:
         raise SedmetaError(f"{run} is neither a checkpoint nor a run folder that has one.")
     return found

@@ -1,7 +1,9 @@
 """A run's folder: what it holds, and whether a command may continue it."""
 
+import csv
 import datetime
 import importlib.metadata
+import io
 import platform
 import shutil
 import subprocess
@@ -13,11 +15,11 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from sedmeta.callbacks.checkpoints import BEST, LAST
 from sedmeta.contracts.errors import SedmetaError, refuse_problems, require
-from sedmeta.contracts.files import read_json, write_json, write_text
+from sedmeta.contracts.files import BEST, LAST, read_json, read_text, write_json, write_text
 from sedmeta.runs.presets import Config, flattened, read_yaml
 
+History = dict[int, dict[str, float]]
 LENGTH_OPTIONS = ("trainer.max_steps", "trainer.max_epochs")
 # The data may move, because its fingerprint is checked.
 FREE_OF_RESULTS = (
@@ -107,6 +109,11 @@ class RunFolder:
         if self.results.exists():
             self.results.replace(self.path / f"metrics_step{start['step']}.json")
         write_text(self.config, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+
+def read_history(path: Path) -> History:
+    rows = csv.DictReader(io.StringIO(read_text(path)))
+    return {int(row.pop("step")): {k: float(v) for k, v in row.items() if v} for row in rows}
 
 
 def _git_commit() -> str | None:

@@ -10,15 +10,10 @@ from typing import Any
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
-from sedmeta.contracts.files import read_text, write_text
+from sedmeta.contracts.files import write_text
+from sedmeta.runs.folder import read_history
 
-History = dict[int, dict[str, float]]
 _SECONDS_BETWEEN_WRITES = 30
-
-
-def read_history(path: Path) -> History:
-    rows = csv.DictReader(io.StringIO(read_text(path)))
-    return {int(row.pop("step")): {k: float(v) for k, v in row.items() if v} for row in rows}
 
 
 class HistoryLogger(Logger):

@@ -9,8 +9,7 @@ from sedmeta.contracts.errors import require, some_of
 from sedmeta.contracts.files import read_json
 from sedmeta.reports.documents import write_report
 from sedmeta.reports.results import Comparison, Run, System
-from sedmeta.runs.folder import FREE_OF_RESULTS, RunFolder
-from sedmeta.runs.history import read_history
+from sedmeta.runs.folder import FREE_OF_RESULTS, RunFolder, read_history
 from sedmeta.runs.presets import flattened, read_yaml
 from sedmeta.runs.sweeps import SETTING
 

@@ -15,6 +15,7 @@ from typing import Any
 
 from sedmeta.contracts.errors import Preempted, SedmetaError, refuse_problems, require_at_least
 from sedmeta.contracts.files import write_json, write_text
+from sedmeta.contracts.lazy import heavy_imports
 from sedmeta.contracts.parallel import usable_cores
 from sedmeta.runs.arguments import Options, as_arguments
 from sedmeta.runs.console import report_on_stderr
@@ -180,7 +181,10 @@ def _run_here(
 
 def _take_slot(slots: Any) -> None:
     os.environ["CUDA_VISIBLE_DEVICES"], threads = slots.get()
-    import torch
+    with heavy_imports():
+        import torch
+
+        import sedmeta.runs.training  # noqa: F401
 
     torch.set_num_threads(threads)
 

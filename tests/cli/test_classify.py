@@ -4,13 +4,17 @@ import pytest
 
 import sedmeta as package
 from sedmeta.audio.toy_sounds import CLASSES
+from sedmeta.inference import classify as classifying
 from tests.generated import write_sound
 
 
 @pytest.mark.parametrize(
     "method", ["maml_gb", "meta_curvature", "protonet", "simpleshot", "meta_baseline"]
 )
-def test_any_run_labels_clips_alone_as_in_a_batch(sedmeta, method, class_folders, tmp_path):
+def test_any_run_labels_clips_alone_as_in_a_batch(
+    sedmeta, method, class_folders, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(classifying._VALUES_PER_PASS, "cpu", 10_000)
     small = {
         "model.backbone.width": 16,
         "model.backbone.blocks": 2,
@@ -33,6 +37,8 @@ def test_any_run_labels_clips_alone_as_in_a_batch(sedmeta, method, class_folders
         for seed in range(examples):
             write_sound(tmp_path / "support" / name / f"{seed}.wav", kind, seed=seed)
         write_sound(tmp_path / "clips" / f"{CLASSES[kind]}.flac", kind, seed=9)
+    for other in range(40):  # more than fit in one pass
+        write_sound(tmp_path / "clips" / f"a{other}.wav", other, seed=9)
     (tmp_path / "clips" / "bad.wav").touch()
 
     command = ["classify", tmp_path / "run", "--support", tmp_path / "support"]

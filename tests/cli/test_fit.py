@@ -9,7 +9,7 @@ import soundfile
 import torch
 import yaml
 
-from sedmeta.runs.history import read_history
+from sedmeta.runs.folder import read_history
 from tests.generated import write_sound
 from tests.quick import SMALL_MAML
 
