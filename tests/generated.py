@@ -54,7 +54,7 @@ DESED_PARTS = {
 }
 
 
-def desed(root, clips=7, seconds=1.0, year=2021):
+def desed(root, clips=7, seconds=1.0, year=2021, validation_clips=None):
     """From 2022 on, the synthetic clips lie apart, and there are more strong labels."""
     parts = DESED_PARTS | ({"train/strong_label_real": "strong"} if year > 2021 else {})
     for number, (part, kind) in enumerate(parts.items()):
@@ -67,7 +67,7 @@ def desed(root, clips=7, seconds=1.0, year=2021):
                 "weak": "filename\tevent_labels",
             }.get(kind, "filename")
         ]
-        for index in range(clips):
+        for index in range((part == "validation/validation" and validation_clips) or clips):
             name = f"{index}.wav" if "synthetic" in part else f"Y{number}x{index}_0.000_10.000.wav"
             scene, events = toy_scene(np.random.default_rng([number, index]), CLASSES[:3], seconds)
             soundfile.write(folder / name, scene, RATE)

@@ -88,6 +88,27 @@ class PaperSized(nn.Module):
         return steps + self.rnn(steps)[0]
 
 
+class Strided(nn.Module):
+    """A detector's worth of convolutions and a GRU, with a step for every four frames."""
+
+    def __init__(self):
+        super().__init__()
+        blocks = [
+            (
+                nn.Conv2d(inputs, width, 3, padding=1),
+                nn.BatchNorm2d(width),
+                nn.ReLU(),
+                nn.AvgPool2d(pool),
+            )
+            for inputs, width, pool in [(1, 16, (4, 2)), (16, 32, (4, 2)), (32, 64, (4, 1))]
+        ]
+        self.convs = nn.Sequential(*(layer for block in blocks for layer in block))
+        self.gru = nn.GRU(128, 64, batch_first=True, bidirectional=True)
+
+    def forward(self, features):
+        return self.gru(self.convs(features[:, None]).flatten(1, 2).transpose(1, 2))[0]
+
+
 class _SloppySquare(torch.autograd.Function):
     @staticmethod
     def forward(ctx, values):

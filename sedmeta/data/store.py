@@ -31,7 +31,7 @@ from sedmeta.contracts.progress import progress
 from sedmeta.data.features import Features
 
 _RECIPE = 1  # raise it whenever the same settings come to give other features
-_SAMPLES_PER_GROUP = 2**18
+_SAMPLES_PER_GROUP = 2**19
 _CLIPS_PER_SHARD, _BYTES_PER_SHARD = 1024, 2**27
 
 
@@ -42,10 +42,6 @@ def default_cache() -> Path:
 def _read_clip(excerpt: Excerpt, rate: int, length: int, speed: float) -> torch.Tensor:
     samples = loudest_window(read_audio(excerpt.path, rate, excerpt.start, excerpt.stop), length)
     return torch.from_numpy(samples if speed == 1 else change_speed(samples, speed)[:length])
-
-
-def _as_stored(features: torch.Tensor) -> np.ndarray:
-    return features.contiguous().half().cpu().numpy()
 
 
 def compute_features(
@@ -67,7 +63,7 @@ def compute_features(
     def compute(group: Sequence[Excerpt]) -> list[np.ndarray | SedmetaError]:
         clips = [attempt(_read_clip, excerpt, rate, length, speed) for excerpt in group]
         sound = [clip.to(device) for clip in clips if not isinstance(clip, SedmetaError)]
-        features = iter(_as_stored(frontend.of_clips(sound, length)) if sound else ())
+        features = iter(frontend.of_clips(sound, length).half().cpu().numpy() if sound else ())
         return [clip if isinstance(clip, SedmetaError) else next(features) for clip in clips]
 
     # Short clips go in groups, or the threads would mostly wait for the interpreter's lock.

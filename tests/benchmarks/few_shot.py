@@ -1,156 +1,123 @@
-"""Few-shot training steps and the feature store."""
+"""Training and testing the few-shot methods."""
+
+from pathlib import Path
 
 import torch
 from torch import nn
 
 import sedmeta
-from sedmeta.audio import LogMel, find_audio
-from sedmeta.audio.decoding import Excerpt
-from sedmeta.backbones import LastStep
-from sedmeta.data.store import FeatureStore
+from sedmeta.backbones import DeepCNN, MeanMaxPooling
 from tests import generated, quick
-from tests.benchmarks.rows import DEVICE, ON_GPU, Row, seconds, step_through_fit
-from tests.reference import features, maml
-from tests.user_backbones import PaperSized
+from tests.benchmarks import peers
+from tests.benchmarks.rows import DEVICE, ON_GPU, Row, call, command, script, seconds, title
+from tests.benchmarks.training import StepTimer, through_fit
+from tests.reference import inference, maml, networks
 
 
-def meta_step(name, ways=5, shots=1, clip_seconds=5, second_order=False, tasks=8, options=None):
+def meta_step(name, ways=5, shots=1, length=5, tasks=8, second_order=False, options=None):
     tasks = 50 if ON_GPU else tasks
+    episodes = {"data.ways": ways, "data.shots": shots, "data.tasks": tasks, "data.seconds": length}
+    settings = episodes | {"model.second_order": second_order} | (options or {})
+    is_the_papers = (ways, shots, length, options) == (5, 1, 5, None)
 
-    def ours(folder):
-        episodes = {"data.ways": ways, "data.shots": shots, "data.tasks": tasks}
-        others = {"data.seconds": clip_seconds, "model.second_order": second_order}
-        return step_through_fit("maml_gb/esc50", folder, episodes | others | (options or {}))
+    def plain():
+        model, labels = networks.classifier(ways), torch.arange(ways, device=DEVICE)
+        optimiser, frames = torch.optim.Adam(model.parameters()), 1 + length * 16_000 // 512
 
-    def baseline(_):
-        model = plain_network(ways)
-        optimiser = torch.optim.Adam(model.parameters())
-        labels = torch.arange(ways, device=DEVICE)
-        clips = torch.randn(
-            tasks, ways * (shots + 1), 128, 1 + clip_seconds * 16_000 // 512, device=DEVICE
-        )
-        batch = clips[:, ways:], labels.repeat(shots), clips[:, :ways], labels
-
-        def step():
+        def step(count):
+            clips = torch.randn(count, ways * (shots + 1), 128, frames, device=DEVICE)
+            batch = clips[:, ways:], labels.repeat(shots), clips[:, :ways], labels
             with torch.backends.cudnn.flags(enabled=not second_order):
                 maml.task_gradients(
                     model, *batch, steps=8, rate=0.4, smoothing=0.1, second_order=second_order
                 )
             optimiser.step()
 
-        return seconds(step, repeats=2, warm_up=1)
-
-    def prepare(folder):
-        generated.esc50(folder / "data", shots + 2, clip_seconds, training_classes=10)
-
-    return Row(f"{name}, {tasks} tasks", "plain per-task loop", ours, baseline, prepare)
-
-
-def plain_network(outputs):
-    return maml.PlainClassifier(
-        PaperSized(), LastStep(), nn.BatchNorm1d(64), nn.Linear(64, outputs)
-    ).to(DEVICE)
-
-
-def embedding_step(name, preset):
-    tasks = 50 if ON_GPU else 8
-
-    def baseline(_):
-        model, clips = plain_network(64), torch.randn(10 * tasks, 128, 157, device=DEVICE)
-        optimiser, labels = (
-            torch.optim.Adam(model.parameters()),
-            torch.arange(5, device=DEVICE).expand(tasks, 5),
-        )
-
-        def step():
-            optimiser.zero_grad()
-            nn.functional.cross_entropy(
-                -(torch.cdist(*model(clips).view(2, tasks, 5, -1)) ** 2), labels
-            ).backward()
-            optimiser.step()
-
-        return seconds(step, repeats=2, warm_up=1)
-
-    def ours(folder):
-        return step_through_fit(preset, folder, {"data.tasks": tasks})
+        step(1)
+        return seconds(step, tasks)
 
     return Row(
-        f"{name} step, {tasks} tasks",
-        "plain ProtoNet step",
-        ours,
-        baseline,
-        lambda folder: generated.esc50(folder / "data", 3, 5),
+        f"{name}, {tasks} tasks",
+        lambda: through_fit(StepTimer, "maml_gb/esc50", settings),
+        {"plain per-task loop": plain}
+        | (peers.metaaudio_maml(tasks, second_order=second_order) if is_the_papers else {}),
+        lambda: generated.esc50(Path("data"), shots + 2, length, training_classes=max(10, ways)),
     )
 
 
-def evaluation(tasks):
-    def prepare(folder):
-        options = [*quick.FEW_SHOT, "--data.seconds=5", "--data.cache", folder / "cache"]
-        sedmeta.fit(
-            "maml/esc50",
-            folder / "run",
-            [*options, "--data.root", generated.esc50(folder / "data", 3, 5)],
-        )
+def deep_cnn(outputs):
+    parts = DeepCNN([48, 96, 192, 384], 3), MeanMaxPooling(), nn.BatchNorm1d(672)
+    return maml.PlainClassifier(*parts, nn.Linear(672, outputs)).to(DEVICE)
 
-    def ours(folder):
-        call = sedmeta.evaluate
-        return seconds(
-            lambda: call(folder / "run", {"data.test_tasks": tasks, "data.cache": folder / "cache"})
-        )
+
+def embedding_step(name, preset, options=None, network=networks.classifier, classes=7):
+    tasks = 50 if ON_GPU else 8
 
     def plain():
-        model, labels = plain_network(5), torch.arange(5, device=DEVICE)
-        for support, query in torch.randn(tasks, 2, 5, 128, 157, device=DEVICE):
-            maml.logits_with_support_statistics(
-                model, maml.adapt(model, support, labels, 8, 0.4, 0), support, query
-            )
+        model, clips = network(64), torch.randn(10 * tasks, 128, 157, device=DEVICE)
+        optimiser = torch.optim.Adam(model.parameters())
+        labels = torch.arange(5, device=DEVICE).expand(tasks, 5)
+
+        def step():
+            optimiser.zero_grad()
+            distances = torch.cdist(*model(clips).view(2, tasks, 5, -1)) ** 2
+            nn.functional.cross_entropy(-distances, labels).backward()
+            optimiser.step()
+
+        return seconds(step, warm_up=1)
 
     return Row(
-        f"evaluate(), {tasks} MAML tasks",
-        "plain per-task loop",
+        f"{name}, {tasks} tasks",
+        lambda: through_fit(StepTimer, preset, {"data.tasks": tasks} | (options or {})),
+        {"plain ProtoNet step": plain}
+        | (peers.metaaudio_protonet(tasks) if preset.startswith("protonet") else {}),
+        lambda: generated.esc50(Path("data"), 3, 5, training_classes=classes),
+    )
+
+
+def evaluation(name, preset, plain, tasks, as_command=False, others=None):
+    def prepare():
+        root = generated.esc50(Path("data"), 40, 5)
+        sedmeta.fit(preset, "run", [*quick.FEW_SHOT, "--data.seconds=5", "--data.root", root])
+
+    def ours():
+        if as_command:
+            return seconds(command, "test", "run", f"--data.test_tasks={tasks}")
+        return seconds(sedmeta.evaluate, "run", {"data.test_tasks": tasks})
+
+    return Row(
+        f"{title('test' if as_command else 'evaluate', as_command)}, {tasks} {name} tasks",
         ours,
-        lambda _: seconds(plain),
+        {"plain per-task loop": lambda: seconds(script if as_command else call, plain, tasks)}
+        | (others or {}),
         prepare,
     )
 
 
-def feature_store(clips, clip_seconds, rate):
-    def ours(folder):
-        excerpts = [Excerpt(path) for path in find_audio(folder)]
-        return seconds(
-            lambda: FeatureStore(LogMel(), clip_seconds, cache=folder / "cache").load(excerpts)
-        )
-
-    def baseline(folder):
-        return seconds(
-            lambda: torch.save(features.of_files(find_audio(folder), rate), folder / "all.pt")
-        )
-
-    def prepare(folder):
-        content = generated.write_sound(
-            folder / "0.wav", seconds=clip_seconds, rate=rate
-        ).read_bytes()
-        for index in range(1, clips):
-            (folder / f"{index}.wav").write_bytes(content)
-
-    name = f"feature store, {clips} clips of {clip_seconds} s at {rate / 1000:g} kHz"
-    return Row(name, "plain torchaudio loop", ours, baseline, prepare)
-
-
+_SCALE = 20 if ON_GPU else 1
 ROWS = [
     meta_step("MAML-GB step"),
     meta_step("MAML-GB step, second order", second_order=True, tasks=2),
-    meta_step("MAML-GB step, 3-way 4-shot of 3 s", ways=3, shots=4, clip_seconds=3, tasks=4),
+    meta_step("MAML-GB step, 3-way 4-shot of 3 s", ways=3, shots=4, length=3, tasks=4),
+    meta_step("MAML-GB step, 20-way 1-shot of 10 s", ways=20, length=10, tasks=1),
     meta_step(
         "MAML-GB step, user's backbone",
         options={"model.backbone": "tests.user_backbones.PaperSized"},
     ),
     meta_step(
-        "Meta-Curvature step", options={"model.curvature": True, "model.inner_rate": 0.01}, tasks=4
+        "Meta-Curvature step", tasks=4, options={"model.curvature": True, "model.inner_rate": 0.01}
     ),
-    embedding_step("ProtoNet", "protonet/esc50"),
-    embedding_step("SimpleShot", "simpleshot/esc50"),
-    evaluation(1000 if ON_GPU else 20),
-    feature_store(2000, 5, 44_100),
-    feature_store(20_000, 1, 22_050),
+    embedding_step("ProtoNet step", "protonet/esc50"),
+    embedding_step("SimpleShot step, 400 classes", "simpleshot/esc50", classes=400),
+    embedding_step("Meta-Baseline step", "meta_baseline/esc50", {"model.pretraining": 0}),
+    embedding_step("best/esc50 step", "best/esc50", network=deep_cnn),
+    evaluation(
+        "MAML",
+        "maml/esc50",
+        inference.score_maml_tasks,
+        20 * _SCALE,
+        others=peers.metaaudio_maml(20 * _SCALE, train=False),
+    ),
+    evaluation("MAML", "maml/esc50", inference.score_maml_tasks, 100 * _SCALE, as_command=True),
+    evaluation("ProtoNet", "protonet/esc50", inference.score_prototype_tasks, 200 * _SCALE),
 ]

@@ -7,28 +7,26 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
-from lightning import Callback
 
-from sedmeta.runs.training import fit
+from tests.reference.networks import DEVICE
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 ON_GPU = DEVICE.type == "cuda"
-PEAK_OF_COMMAND = "peak_kb"
+PEAK_OF_COMMAND = Path("peak_kb")
+REPOSITORY = Path(__file__).parents[2]
 
 
 @dataclass(frozen=True)
 class Row:
-    """`ours` and `baseline` take the folder that `prepare` filled, and return seconds."""
+    """`ours` and each baseline return seconds. They run in the folder that `prepare` filled."""
 
     name: str
-    baseline_name: str
-    ours: Callable[[Path], float]
-    baseline: Callable[[Path], float]
-    prepare: Callable[[Path], object] = lambda folder: None
+    ours: Callable[[], float]
+    baselines: dict[str, Callable[[], float]] = field(default_factory=dict)
+    prepare: Callable[[], object] = lambda: None
 
 
 def now():
@@ -37,40 +35,20 @@ def now():
     return time.perf_counter()
 
 
-def seconds(work, repeats=1, warm_up=0):
+def seconds(work, *arguments, warm_up=0):
+    """The median of three calls, or the first if that took more than 5 s."""
+    for _ in range(warm_up):
+        work(*arguments)
     times = []
-    for _ in range(warm_up + repeats):
+    while len(times) < 3 and max(times, default=0) <= 5:
         start = now()
-        work()
+        work(*arguments)
         times.append(now() - start)
-    return statistics.median(times[warm_up:])
+    return statistics.median(times)
 
 
-class Timed(Exception):
-    pass
-
-
-class StepTimer(Callback):
-    """Times whole turns of the training loop, data and logging included, then ends the run."""
-
-    def __init__(self, warm_up: int, steps: int):
-        self.warm_up, self.steps = warm_up, steps
-
-    def on_train_batch_end(self, trainer, *_):
-        if trainer.global_step == self.warm_up:
-            self.start = now()
-        if trainer.global_step == self.warm_up + self.steps:
-            raise Timed((now() - self.start) / self.steps)
-
-
-def step_through_fit(preset, folder, options):
-    timing = {"warm_up": 10, "steps": 100} if ON_GPU else {"warm_up": 2, "steps": 3}
-    timer = {"class_path": f"{__name__}.StepTimer", "init_args": timing}
-    places = {"data.root": folder / "data", "data.cache": folder / "cache"}
-    try:
-        fit(preset, folder / "run", {**places, "trainer.callbacks": [timer], **options})
-    except Timed as timed:
-        return timed.args[0]
+def new_folder():
+    return Path(f"out_{time.monotonic_ns()}")
 
 
 def peak_kb(process):
@@ -79,27 +57,32 @@ def peak_kb(process):
     return int(found[1]) if found else 0
 
 
-def command_seconds(folder, *arguments):
-    """From the start of a new process to its end."""
-    command, start, peak = [sys.executable, "-m", "sedmeta", *arguments], now(), 0
-    environment = os.environ | {"PYTHONPATH": str(Path.cwd())}
-    with (folder / "log").open("w") as log:
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+def _run_python(*arguments):
+    paths, peak = [str(REPOSITORY), *filter(None, [os.environ.get("PYTHONPATH")])], 0
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    with Path("log").open("w") as log:
+        command = [sys.executable, *map(str, arguments)]
+        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         while process.poll() is None:
             peak = max(peak, peak_kb(process.pid))
-            time.sleep(0.02)
-    assert process.returncode == 0, (folder / "log").read_text()
-    (folder / PEAK_OF_COMMAND).write_text(str(peak))
-    return now() - start
+            time.sleep(0.01)
+    assert process.returncode == 0, Path("log").read_text()
+    PEAK_OF_COMMAND.write_text(str(peak))
 
 
-class ExitAtFirstStep(Callback):
-    def on_train_batch_end(self, *_):
-        os._exit(0)
+def command(*arguments):
+    _run_python("-m", "sedmeta", *arguments)
 
 
-def first_step_seconds(preset, folder, cache):
-    places = "--data.root=data", f"--data.cache={cache}", "--out=run"
-    return command_seconds(
-        folder, "fit", preset, *places, f"--trainer.callbacks=[{__name__}.ExitAtFirstStep]"
-    )
+def script(function, *arguments):
+    """A function of plain arguments in a process of its own, so that its start-up counts too."""
+    name = function.__name__
+    _run_python("-c", f"from {function.__module__} import {name}; {name}(*{arguments!r})")
+
+
+def call(function, *arguments):
+    function(*arguments)
+
+
+def title(name, as_command):
+    return f"`{name}`" if as_command else f"{name}()"

@@ -1,5 +1,6 @@
 """`make bench [ROWS=word]`: time sedmeta against its baselines, and write bench.json."""
 
+import contextlib
 import json
 import logging
 import multiprocessing
@@ -11,53 +12,65 @@ from pathlib import Path
 
 import torch
 
-from tests.benchmarks import detection, few_shot, own_audio
+from tests.benchmarks import corpora, detection, few_shot, own_audio, scoring, studies
 from tests.benchmarks.rows import PEAK_OF_COMMAND, peak_kb
 
-ROWS = [*few_shot.ROWS, *detection.ROWS, *own_audio.ROWS]
+ROWS = [
+    row
+    for group in (few_shot, detection, scoring, corpora, own_audio, studies)
+    for row in group.ROWS
+]
 
 
-def measure(index, side, folder):
+def measure(folder, index, side):
     """Seconds and peak megabytes: of the GPU where the row used one, or else of the process."""
     logging.disable(logging.INFO)
     warnings.simplefilter("ignore")
-    (folder / PEAK_OF_COMMAND).unlink(missing_ok=True)
-    seconds = getattr(ROWS[index], side)(folder)
-    host_kb = peak_kb("self")
-    if (of_command := folder / PEAK_OF_COMMAND).exists():
-        host_kb = int(of_command.read_text())
-    return seconds, round((torch.cuda.max_memory_allocated() or host_kb * 1024) / 2**20)
+    os.chdir(folder)
+    os.environ["SEDMETA_CACHE"] = "cache"
+    PEAK_OF_COMMAND.unlink(missing_ok=True)
+    row = ROWS[index]
+    with Path("stderr").open("w") as log, contextlib.redirect_stderr(log):
+        if side == "prepare":
+            row.prepare()
+            return {}
+        seconds = row.ours() if side == "ours" else row.baselines[side]()
+    host_kb = int(PEAK_OF_COMMAND.read_text()) if PEAK_OF_COMMAND.exists() else peak_kb("self")
+    peak = torch.cuda.max_memory_allocated() or host_kb * 1024
+    return {"seconds": seconds, "peak_mb": round(peak / 2**20)}
 
 
 def in_new_process(*arguments):
+    os.sync()  # or one side would wait for the disk to take the other's files
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(measure, *arguments).result()
 
 
+def table_lines(name, ours, baselines):
+    """A line for each baseline."""
+
+    def cells(side):
+        return [f"{side['seconds']:.{3 if side['seconds'] < 1000 else 5}g}", str(side["peak_mb"])]
+
+    own = [name, *cells(ours)]
+    for baseline, theirs in baselines.items():
+        yield [*own, baseline, *cells(theirs), f"{theirs['seconds'] / ours['seconds']:.1f}"]
+        own = [""] * 3
+    if not baselines:
+        yield own + [""] * 4
+
+
 def main(words):
-    warnings.simplefilter("ignore")
-    logging.disable(logging.INFO)
-    print("| Row | Ours, s | Baseline, s | Ratio | Peak MB, ours / baseline | Baseline |")
-    print("|---|---|---|---|---|---|")
+    print("| Row | s | MB | Baseline | s | MB | Ratio |\n|---|---|---|---|---|---|---|")
     results = []
     for index, row in enumerate(ROWS):
         if words and not any(word.lower() in row.name.lower() for word in words):
             continue
         with tempfile.TemporaryDirectory() as folder:
-            row.prepare(Path(folder))
-            os.sync()  # or whichever side writes first would wait for these files too
-            ours, ours_mb = in_new_process(index, "ours", Path(folder))
-            baseline, baseline_mb = in_new_process(index, "baseline", Path(folder))
-        cells = f"{ours:.3g} | {baseline:.3g} | {baseline / ours:.1f} | {ours_mb} / {baseline_mb}"
-        print(f"| {row.name} | {cells} | {row.baseline_name} |", flush=True)
-        results.append(
-            {
-                "name": row.name,
-                "ours_s": ours,
-                "baseline_s": baseline,
-                "ours_peak_mb": ours_mb,
-                "baseline_peak_mb": baseline_mb,
-                "baseline": row.baseline_name,
-            }
-        )
+            in_new_process(folder, index, "prepare")
+            ours = in_new_process(folder, index, "ours")
+            baselines = {name: in_new_process(folder, index, name) for name in row.baselines}
+        for line in table_lines(row.name, ours, baselines):
+            print(f"| {' | '.join(line)} |", flush=True)
+        results.append({"name": row.name, **ours, "baselines": baselines})
         Path("bench.json").write_text(json.dumps(results, indent=2) + "\n")
