@@ -16,6 +16,7 @@ from sedmeta.contracts.parallel import map_files
 AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".w64", ".caf"}
 # Found too, so that they are reported and not passed over in silence.
 UNSUPPORTED_SUFFIXES = {".m4a", ".aac", ".wma"}
+_FOUND_SUFFIXES = (*AUDIO_SUFFIXES, *UNSUPPORTED_SUFFIXES)
 SAMPLE_RATES = range(1_000, 768_001)
 MAX_CLIP_SECONDS = 600
 UNUSABLE_FILES = "These files cannot be used. Mend or remove them:"
@@ -37,12 +38,15 @@ class AudioInfo(NamedTuple):
 
 def find_audio(folder: Path) -> list[Path]:
     """The audio files at any depth below `folder`, sorted, without hidden files and folders."""
-    found = []
+    found: list[Path] = []
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not is_hidden(name)]
-        found += [Path(parent, name) for name in names if not is_hidden(name)]
-    suffixes = AUDIO_SUFFIXES | UNSUPPORTED_SUFFIXES
-    return sorted(path for path in found if path.suffix.lower() in suffixes)
+        found += map(Path(parent).joinpath, filter(names_audio, names))
+    return sorted(found, key=lambda path: path.parts)
+
+
+def names_audio(name: str) -> bool:
+    return name.lower().endswith(_FOUND_SUFFIXES) and not is_hidden(name)
 
 
 def is_hidden(name: str) -> bool:
@@ -75,13 +79,21 @@ def inspect_audio(path: Path) -> AudioInfo:
 
 def file_seconds(paths: Sequence[Path]) -> list[float]:
     """Each file's length. All unusable files are refused together."""
-    results = list(map_files(inspect_audio, paths))
+    results = list(map_files(inspect_audio, paths, group=32))
     refuse_problems([str(r) for r in results if isinstance(r, SedmetaError)], UNUSABLE_FILES)
     return [result.seconds for result in results if isinstance(result, AudioInfo)]
 
 
 def read_audio(path: Path, rate: int, start: float = 0.0, stop: float | None = None) -> np.ndarray:
     """A clip as mono float32 `(samples,)` at `rate`."""
+    block, own_rate = decode_excerpt(Excerpt(path, start, stop))
+    samples = _as_mono(block)
+    return samples if own_rate == rate else soxr.resample(samples, own_rate, rate)
+
+
+def decode_excerpt(excerpt: Excerpt) -> tuple[np.ndarray, int]:
+    """`(samples, channels)` as int16 or float32, and their rate."""
+    path, start, stop = excerpt
     with open_audio(path) as file:
         first = round(start * file.samplerate)
         require(first < file.frames, f"{path} ends before {start:g} s.")
@@ -92,9 +104,9 @@ def read_audio(path: Path, rate: int, start: float = 0.0, stop: float | None = N
         )
         if first:
             file.seek(first)
-        samples = _read_mono(file, max(1, last - first))
-        require(len(samples), f"{path} is damaged: no samples could be decoded.")
-        return samples if file.samplerate == rate else soxr.resample(samples, file.samplerate, rate)
+        block = _read_block(file, max(1, last - first))
+        require(len(block), f"{path} is damaged: no samples could be decoded.")
+        return block, file.samplerate
 
 
 def stream_audio(path: Path, rate: int) -> Iterator[np.ndarray]:
@@ -103,23 +115,26 @@ def stream_audio(path: Path, rate: int) -> Iterator[np.ndarray]:
         resampler = (
             soxr.ResampleStream(file.samplerate, rate, 1) if file.samplerate != rate else None
         )
-        while len(samples := _read_mono(file, 2**20 // file.channels)):
+        while len(samples := _as_mono(_read_block(file, 2**20 // file.channels))):
             yield resampler.resample_chunk(samples) if resampler else samples
         require(file.tell(), f"{path} is damaged: no samples could be decoded.")
         if resampler:
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
-def _read_mono(file: soundfile.SoundFile, frames: int) -> np.ndarray:
+def _read_block(file: soundfile.SoundFile, frames: int) -> np.ndarray:
     if file.subtype == "PCM_16":  # NumPy converts these five times as fast as libsndfile
-        block, scale = file.read(frames, "int16", always_2d=True), 2.0**-15
-    else:
-        block, scale = file.read(frames, "float32", always_2d=True), 1.0
-        require(np.isfinite(block).all(), f"{file.name} holds samples that are NaN or infinite.")
+        return file.read(frames, "int16", always_2d=True)
+    block = file.read(frames, "float32", always_2d=True)
+    require(np.isfinite(block).all(), f"{file.name} holds samples that are NaN or infinite.")
+    return block
+
+
+def _as_mono(block: np.ndarray) -> np.ndarray:
     samples = block[:, 0].astype(np.float32)
     for channel in block.T[1:]:
         samples += channel
-    samples *= scale / file.channels
+    samples *= (2.0**-15 if block.dtype == np.int16 else 1.0) / block.shape[1]
     return samples
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.overrides import wrap_torch_function
@@ -10,6 +11,8 @@ from sedmeta.backbones.batch_norm import apply_norm
 from sedmeta.backbones.dropout import TapedDropout
 from sedmeta.backbones.dynamic_conv import FrequencyDynamicConv
 from sedmeta.contracts.errors import require
+
+_VALUES_IN_CACHE = 250_000  # of input
 
 
 class ConvBlock(nn.Module):
@@ -84,9 +87,16 @@ class ConvStack(nn.Module):
             for inputs, width, pool in zip([1, *widths], widths, pools, strict=False)
         )
 
+    def _treats_clips_apart(self) -> bool:
+        norms = (layer for layer in self.modules() if isinstance(layer, nn.BatchNorm2d))
+        return all(not norm.training and norm.track_running_stats for norm in norms)
+
     def forward(self, features: Tensor) -> Tensor:
         """`(batch, bands, frames)` to `(batch, steps, width)`. Bands that remain are averaged."""
         batch, bands, frames = features.shape
+        size = max(1, _VALUES_IN_CACHE // (bands * frames))
+        if batch > size and features.is_cpu and self._treats_clips_apart():
+            return torch.cat([self.forward(part) for part in features.split(size)])
         masks = []
         for block in self.blocks:  # drawn here, as compiled code cannot reach the tape
             assert isinstance(block, ConvBlock)

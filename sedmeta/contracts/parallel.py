@@ -1,5 +1,6 @@
 """Work on many files at once."""
 
+import itertools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +12,7 @@ from sedmeta.contracts.errors import SedmetaError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_AHEAD = 128  # results, so that the threads go on while the caller writes
+_AHEAD = 128  # groups, so that the threads go on while the caller writes
 
 
 def usable_cores() -> int:
@@ -25,23 +26,34 @@ def attempt(work: Callable[..., Result], *arguments: object) -> Result | Sedmeta
         return error
 
 
+def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    rest = iter(items)
+    return iter(lambda: list(itertools.islice(rest, size)), [])
+
+
 def map_files(
-    work: Callable[[Item], Result], items: Iterable[Item], start_thread: Callable | None = None
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    group: int = 1,
+    start_thread: Callable | None = None,
 ) -> Iterator[Result | SedmetaError]:
     """The results in order, with a bad file's error in place of its result.
 
-    Threads are enough: decoding, resampling and the FFT all release the interpreter's lock.
+    Threads are enough: decoding, resampling and the FFT all release the interpreter's lock. A
+    thread takes `group` items at a time, for work that costs less than handing it over.
     """
 
-    threads = min(usable_cores(), 16)
+    def work_on(own: list[Item]) -> list[Result | SedmetaError]:
+        return [attempt(work, item) for item in own]
+
     pending: deque[Future] = deque()
-    pool = ThreadPoolExecutor(threads, initializer=start_thread)
+    pool = ThreadPoolExecutor(min(usable_cores(), 16), initializer=start_thread)
     try:
-        for item in items:
-            pending.append(pool.submit(attempt, work, item))
+        for own in in_groups(items, group):
+            pending.append(pool.submit(work_on, own))
             if len(pending) > _AHEAD:
-                yield pending.popleft().result()
+                yield from pending.popleft().result()
         while pending:
-            yield pending.popleft().result()
+            yield from pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)

@@ -3,7 +3,7 @@
 import unicodedata
 from pathlib import Path
 
-from sedmeta.audio.decoding import find_audio, is_hidden
+from sedmeta.audio.decoding import find_audio, is_hidden, names_audio
 from sedmeta.contracts.errors import some_of
 from sedmeta.corpora.clips import Clip, ClipCorpus
 
@@ -28,6 +28,6 @@ def read(root: Path) -> ClipCorpus:
         if not paths:
             empty.append(folder.name)
     notes = [f"Left out, as they hold no audio: the folders {some_of(empty)}."] if empty else []
-    if loose := [path.name for path in find_audio(root) if path.parent == root]:
+    if loose := sorted(p.name for p in root.iterdir() if p.is_file() and names_audio(p.name)):
         notes.append(f"Left out, as they are in no class's folder: {some_of(loose)}.")
     return ClipCorpus(clips, notes=notes)

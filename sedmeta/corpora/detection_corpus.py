@@ -1,5 +1,6 @@
 """A detection corpus as records: which audio there is, and what is known of it."""
 
+import functools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from sedmeta.contracts.events import Events, Reference
 from sedmeta.contracts.seeds import shuffling_key
 from sedmeta.corpora.detection_layouts import TRAINING_PARTS, Source, Sources
 from sedmeta.corpora.event_tables import FILE_HEADINGS, LABEL_HEADINGS, EventTable, read_event_table
-from sedmeta.corpora.leaks import Twins, youtube_excerpt
+from sedmeta.corpora.leaks import Twins, marks_of, youtube_excerpt
 from sedmeta.corpora.names import ClipIndex, distinct_labels, label_indices
 from sedmeta.corpora.references import Note, as_events, count_note
 from sedmeta.corpora.tables import read_table
@@ -29,6 +30,10 @@ class Recording:
     unique_name: bool
     events: list[tuple[int, float, float]] = field(default_factory=list)  # class, onset, offset
     tags: list[int] = field(default_factory=list)
+
+    @functools.cached_property
+    def marks(self) -> list[object]:
+        return marks_of(self)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Finding clips that are in two parts of a corpus."""
 
 import filecmp
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol
 
@@ -16,19 +17,21 @@ class Named(Protocol):
     @property
     def unique_name(self) -> bool: ...
 
+    @property
+    def marks(self) -> list[object]: ...
+
 
 class Twins:
-    """Recognises the given recordings by path, by unique name or by content."""
+    """Recognises the given recordings by unique name, as the same file, or by content."""
 
     def __init__(self, recordings: Iterable[Named]) -> None:
-        self.by_mark = {mark: own.path for own in recordings for mark in _marks(own)}
+        self.by_mark = {mark: own.path for own in recordings for mark in own.marks}
 
     def of(self, recording: Named) -> Path | None:
-        for mark in _marks(recording):
-            if twin := self.by_mark.get(mark):
-                is_sample = isinstance(mark, bytes)
-                if not is_sample or filecmp.cmp(twin, recording.path, shallow=False):
-                    return twin
+        for mark in recording.marks:
+            twin = self.by_mark.get(mark)
+            if twin and (isinstance(mark, str) or filecmp.cmp(twin, recording.path, shallow=False)):
+                return twin
         return None
 
 
@@ -41,12 +44,15 @@ def youtube_excerpt(recording: Named) -> str | Path:
     return "_".join(found.groups()) if found else name
 
 
-def _marks(recording: Named) -> Iterator[object]:
-    yield recording.path.resolve()
-    if recording.unique_name:
-        yield clip_id(recording.path.name)
-    with recording.path.open("rb") as file:
-        file.seek(recording.path.stat().st_size // 2)
+def marks_of(recording: Named) -> list[object]:
+    """What twins share. A name is proof, and the others only a reason to compare."""
+    with recording.path.open("rb", buffering=0) as file:
+        stat = os.fstat(file.fileno())
+        file.seek(stat.st_size // 2)
         sample = file.read(1024)
+    marks: list[object] = [(stat.st_dev, stat.st_ino)]
+    if recording.unique_name:
+        marks.append(clip_id(recording.path.name))
     if len(set(sample)) > 2:  # silence proves nothing
-        yield sample
+        marks.append(hash(sample))
+    return marks

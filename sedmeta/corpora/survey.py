@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sedmeta.audio.decoding import MAX_CLIP_SECONDS, AudioInfo, Excerpt, inspect_audio, read_audio
+from sedmeta.audio.decoding import MAX_CLIP_SECONDS, AudioInfo, Excerpt, decode_excerpt
 from sedmeta.contracts.errors import SedmetaError, some_of
 from sedmeta.contracts.parallel import map_files
 from sedmeta.contracts.progress import progress
@@ -35,12 +35,12 @@ class Survey:
         """Decode everything, since a sound header says nothing of what follows it."""
 
         def decode(excerpt: Excerpt) -> tuple[AudioInfo, bool]:
-            info = inspect_audio(excerpt.path)
-            samples = read_audio(excerpt.path, info.rate, excerpt.start, excerpt.stop)
-            return info._replace(seconds=len(samples) / info.rate), bool(samples.any())
+            block, rate = decode_excerpt(excerpt)
+            return AudioInfo(len(block) / rate, rate, block.shape[1]), block.max() > block.min()
 
         infos, silent = [], []
-        results = progress("Reading", "clip", map_files(decode, excerpts), total=len(excerpts))
+        decoded = map_files(decode, excerpts, group=8)
+        results = progress("Reading", "clip", decoded, total=len(excerpts))
         for excerpt, result in zip(excerpts, results, strict=True):
             if isinstance(result, SedmetaError):
                 self.problems.append(str(result))

@@ -1,6 +1,6 @@
 """What the data modules share: batches that are a function of the step alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +49,16 @@ class StepwiseDataModule(LightningDataModule):
         return self.model.device
 
     def load_features(
-        self, excerpts: Sequence[Excerpt], seconds: float, speed: float = 1.0
-    ) -> Features:
+        self, parts: Mapping[str, Sequence[Excerpt]], seconds: float, speed: float = 1.0
+    ) -> dict[str, Features]:
+        """Of each part that has clips. They are read together, so one message names all faults."""
+        parts = {name: own for name, own in parts.items() if own}
+        if not parts:
+            return {}
         device = self.trainer.strategy.root_device if self.trainer else "cpu"
-        return FeatureStore(self.model.frontend, seconds, speed, self.cache, device).load(excerpts)
+        store = FeatureStore(self.model.frontend, seconds, speed, self.cache, device)
+        features = store.load([excerpt for own in parts.values() for excerpt in own])
+        return dict(zip(parts, features.split(list(map(len, parts.values()))), strict=True))
 
     def training_batch(self, step: int) -> Any:
         raise NotImplementedError

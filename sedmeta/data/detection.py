@@ -112,12 +112,7 @@ class DetectionDataModule(StepwiseDataModule):
         }
         if not trained:
             self._choose_batch_sizes()
-            self.load_features(
-                [e for own in excerpts.values() for e in own], self.seconds
-            )  # all faults at once
-        self.features = {
-            name: self.load_features(own, self.seconds) for name, own in excerpts.items() if own
-        }
+        self.features = self.load_features(excerpts, self.seconds)
 
     def _wanted(self, sources: Sources) -> Sources:
         unused = [part for part, size in self.asked_sizes.items() if not size]

@@ -149,13 +149,27 @@ class EpisodeDataModule(StepwiseDataModule):
             classes = split_classes(by_class, self.ways, validation, test)
         classes = {split: self._large_enough(names, by_class) for split, names in classes.items()}
         require_enough_classes(classes, self.ways)
-        used = {name: by_class[name] for names in classes.values() for name in names}
-        clips = [clip for members in used.values() for clip in members]
-        self.clip_seconds = self._choose_seconds(clips, trained)
-        self.load_features(
-            [clip.excerpt for clip in clips], self.clip_seconds
-        )  # all faults at once
-        self.splits = {split: self._load(split, names, used) for split, names in classes.items()}
+        clips = {
+            split: [clip for name in names for clip in by_class[name]]
+            for split, names in classes.items()
+        }
+        self.clip_seconds = self._choose_seconds(
+            [c for own in clips.values() for c in own], trained
+        )
+        excerpts = {split: [clip.excerpt for clip in own] for split, own in clips.items()}
+        features = self.load_features(excerpts, self.clip_seconds)
+        augmented = {split: own for split, own in excerpts.items() if self._augments(split)}
+        faster = self.load_features(augmented, self.clip_seconds, self.speed)
+        self.splits = {
+            split: _Split(
+                names,
+                clips[split],
+                self._sampler(names, by_class),
+                features[split],
+                faster.get(split),
+            )
+            for split, names in classes.items()
+        }
         sizes = (
             f"{k} {len(v.classes)} classes ({len(v.clips)} clips)" for k, v in self.splits.items()
         )
@@ -193,17 +207,13 @@ class EpisodeDataModule(StepwiseDataModule):
             log.info(f"{cropped} clips are cut to their loudest {seconds:g} s; see --data.seconds.")
         return seconds
 
-    def _load(self, split: str, classes: list[str], by_class: dict[str, list[Clip]]) -> _Split:
-        clips = [clip for name in classes for clip in by_class[name]]
-        excerpts = [clip.excerpt for clip in clips]
+    def _augments(self, split: str) -> bool:
+        return self.augment_support in ("both", "train" if split == "train" else "test")
+
+    def _sampler(self, classes: list[str], by_class: dict[str, list[Clip]]) -> EpisodeSampler:
         sources = [[clip.source for clip in by_class[name]] for name in classes]
         ways = min(self.ways, len(classes))
-        sampler = EpisodeSampler(sources, ways, self.shots, self.queries, self.separate_sources)
-        augmented = self.augment_support in ("both", "train" if split == "train" else "test")
-        faster = self.load_features(excerpts, self.clip_seconds, self.speed) if augmented else None
-        return _Split(
-            classes, clips, sampler, self.load_features(excerpts, self.clip_seconds), faster
-        )
+        return EpisodeSampler(sources, ways, self.shots, self.queries, self.separate_sources)
 
     def summary(self) -> DataSummary:
         clips = [clip for split in self.splits.values() for clip in split.clips]

@@ -1,5 +1,6 @@
 """Stored features, held on the device when they fit and read from disk when they do not."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,6 +28,13 @@ class Features:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def split(self, sizes: Sequence[int]) -> list["Features"]:
+        """Consecutive parts, each of which goes onto a device by itself."""
+        parts = [copy.copy(self) for _ in sizes]
+        for part, rows in zip(parts, np.split(self.rows, np.cumsum(sizes)[:-1]), strict=True):
+            part.rows, part.resident = rows, None
+        return parts
 
     def take(self, indices: np.ndarray, device: torch.device) -> Tensor:
         """`(*indices.shape, bands, frames)`, in half precision."""

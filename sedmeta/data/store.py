@@ -26,7 +26,7 @@ from sedmeta.contracts.allocator import reuse_freed_memory
 from sedmeta.contracts.blueprint import describe
 from sedmeta.contracts.errors import SedmetaError, refuse_problems
 from sedmeta.contracts.files import atomic_write
-from sedmeta.contracts.parallel import attempt, map_files
+from sedmeta.contracts.parallel import attempt, in_groups, map_files
 from sedmeta.contracts.progress import progress
 from sedmeta.data.features import Features
 
@@ -68,7 +68,7 @@ def compute_features(
 
     # Short clips go in groups, or the threads would mostly wait for the interpreter's lock.
     size, threads = max(1, _SAMPLES_PER_GROUP // length), torch.get_num_threads()
-    groups = (excerpts[start : start + size] for start in range(0, len(excerpts), size))
+    groups = in_groups(excerpts, size)
     reuse_freed_memory()
     try:
         for results in map_files(compute, groups, start_thread=lambda: torch.set_num_threads(1)):

@@ -1,6 +1,5 @@
 """`sedmeta classify`: new classes, from a folder of examples for each."""
 
-import itertools
 import logging
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ import torch
 from sedmeta.audio.decoding import Excerpt
 from sedmeta.backbones.precision import has_fast_bfloat16
 from sedmeta.contracts.errors import SedmetaError, require
+from sedmeta.contracts.parallel import in_groups
 from sedmeta.contracts.thinning import at_most
 from sedmeta.corpora.event_tables import MAX_CLASSES
 from sedmeta.corpora.layouts import read_clip_corpus
@@ -32,6 +32,7 @@ from sedmeta.methods.few_shot import FewShotMethod, Scorer
 log = logging.getLogger(__name__)
 
 _MOST_CLIPS_IN_AN_INNER_LOOP = 500  # they pass through the network together
+_CLIPS_PER_TURN = 256
 _VALUES_PER_PASS = {"cpu": 330_000, "cuda": 2_600_000}
 
 
@@ -94,10 +95,7 @@ def classify(
     clips = stored.take(np.arange(len(stored))[None], model.device)
     with _mixed_precision(model.device):
         score = model.adapt(clips, labels.to(model.device), len(classes))
-    computed = compute_features(
-        model.frontend, [Excerpt(item.path) for item in inputs], seconds, device=model.device
-    )
-    scored = _score_clips(score, computed, clips[0, 0])
+    scored = _score_clips(score, _features_in_turns(model, inputs, seconds), clips[0, 0])
 
     def work(item: Input) -> list[Label]:
         if isinstance(logits := next(scored), SedmetaError):
@@ -119,12 +117,20 @@ def _mixed_precision(device: torch.device) -> torch.autocast:
     )
 
 
+def _features_in_turns(
+    model: FewShotMethod, inputs: list[Input], seconds: float
+) -> Iterator[np.ndarray | SedmetaError]:
+    """Decoding stops while the network runs, as their threads would get in each other's way."""
+    for turn in in_groups((Excerpt(item.path) for item in inputs), _CLIPS_PER_TURN):
+        yield from list(compute_features(model.frontend, turn, seconds, device=model.device))
+
+
 def _score_clips(
     score: Scorer, clips: Iterator[np.ndarray | SedmetaError], like: torch.Tensor
 ) -> Iterator[torch.Tensor | SedmetaError]:
     """Each clip's logits `(ways,)`. Passes are padded to one size, as rounding depends on it."""
     size = max(1, _VALUES_PER_PASS[like.device.type] // like.numel())
-    while group := list(itertools.islice(clips, size)):
+    for group in in_groups(clips, size):
         features = np.zeros((size, *like.shape), np.float16)
         for row, clip in zip(features, group, strict=False):
             row[:] = 0 if isinstance(clip, SedmetaError) else clip

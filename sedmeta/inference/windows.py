@@ -1,6 +1,5 @@
 """A detector's frame scores for a recording of any length."""
 
-import itertools
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,11 +11,12 @@ import torch
 from sedmeta.audio.decoding import stream_audio
 from sedmeta.contracts.errors import require
 from sedmeta.contracts.events import FrameScores
+from sedmeta.contracts.parallel import in_groups
 from sedmeta.data.mixed_batches import OVERHANG_SECONDS
 from sedmeta.methods.detection import DetectionMethod
 
 _MARGIN = 0.1  # of a window at each end, where the network lacks context and its neighbour speaks
-_WINDOWS_PER_PASS = {"cpu": 6, "cuda": 64}
+_WINDOWS_PER_PASS = {"cpu": 24, "cuda": 64}
 
 
 class _Window(NamedTuple):
@@ -57,10 +57,10 @@ def score_recording(model: DetectionMethod, path: Path) -> FrameScores:
     length, windows = round(model.summary.seconds * frontend.sample_rate), _windows(model, path)
     parts: list[np.ndarray] = []
     covered = 0
-    while batch := list(itertools.islice(windows, _WINDOWS_PER_PASS[model.device.type])):
+    for batch in in_groups(windows, _WINDOWS_PER_PASS[model.device.type]):
         waveforms = [torch.from_numpy(window.samples).to(model.thresholds) for window in batch]
         # Half precision, as in the feature store that the model was trained and tested on.
-        features = frontend.of_clips(waveforms, length).half()
+        features = torch.stack([frontend.of_clip(own, length).half() for own in waveforms])
         for window, scores in zip(batch, model(features).float().cpu().numpy(), strict=True):
             parts.append(scores[covered - window.first_step : model.steps - margin].copy())
             covered += len(parts[-1])

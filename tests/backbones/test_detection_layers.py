@@ -4,11 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from sedmeta.backbones import conv_stack
 from sedmeta.backbones.conformer import ConvolutionModule, RelativeAttention, sinusoids
 from sedmeta.backbones.conv_stack import ConvStack
 from sedmeta.backbones.dropout import TapedDropout
 from sedmeta.backbones.dynamic_conv import FrequencyDynamicConv
 from sedmeta.backbones.operations import SharedOperations
+from sedmeta.backbones.task_axis import ready_for_episodes
 from sedmeta.contracts.tape import Tape
 from tests.reference.mean_teacher import PlainConvs
 
@@ -29,10 +31,15 @@ def test_the_fast_gru_equals_pytorchs(layers, batch_first, bidirectional, first,
 
 
 @pytest.mark.parametrize("gated", [False, True])
-def test_the_convolutions_equal_stock_layers(gated):
+@pytest.mark.parametrize("mode", ["training", "evaluation", "episode"])
+def test_the_convolutions_equal_stock_layers(gated, mode, monkeypatch):
+    monkeypatch.setattr(conv_stack, "_VALUES_IN_CACHE", 600)
     stack = ConvStack((4, 6), ((2, 2), (1, 3)), gated, dropout=0).double()
+    plain = PlainConvs(stack).train(mode != "evaluation")
+    if mode == "episode":
+        ready_for_episodes(stack)
     features = torch.randn(3, 13, 21, dtype=torch.float64)
-    torch.testing.assert_close(stack(features), PlainConvs(stack)(features))
+    torch.testing.assert_close(stack.train(mode == "training")(features), plain(features))
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5])
