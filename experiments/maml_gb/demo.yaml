@@ -10,7 +10,7 @@ model:
     hop: 256
   learning_rate: 0.003
 data:
-  steps_per_epoch: 100
+  steps_per_epoch: 150
   validation_tasks: 100
   test_tasks: 500
 trainer:

@@ -10,6 +10,7 @@ data:
   tasks: 4
   separate_sources: true
   augment_support: none
+  steps_per_epoch: 600
   validation_tasks: 300
   test_tasks: 2000
 trainer:

@@ -8,6 +8,7 @@ model:
   backbone:
     class_path: sedmeta.backbones.EmbeddingAdapter
 data:
-  steps_per_epoch: 200
+  steps_per_epoch: 500
+  validation_tasks: 200
 trainer:
   max_steps: 1000

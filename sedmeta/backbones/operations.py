@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 
 from sedmeta.backbones.batch_norm import shared_batch_norm
+from sedmeta.backbones.channels_last import call_channels_last
 from sedmeta.backbones.conv_stack import run_blocks
 from sedmeta.backbones.fast_gru import fast_gru
 from sedmeta.backbones.precision import full_precision
@@ -46,7 +47,7 @@ class SharedOperations(TorchFunctionMode):
             func = _compiled_blocks()
         elif func in CELLS:
             return self._recurrent(func, args)
-        return func(*args, **kwargs or {})
+        return call_channels_last(func, args, kwargs or {})
 
     def _recurrent(self, func: Callable, args: tuple) -> Any:
         is_padded = isinstance(args[3], bool)

@@ -1,10 +1,8 @@
 """Running any module with its own weights for each of several tasks."""
 
-import contextlib
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
@@ -12,6 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.overrides import TorchFunctionMode
 
+from sedmeta.backbones.channels_last import call_channels_last
 from sedmeta.backbones.precision import widened
 from sedmeta.backbones.unrolled import CELLS, leave_weights_in_place, unrolled_call
 from sedmeta.contracts.tape import tape_is_running, taped
@@ -70,12 +69,8 @@ class EpisodeOperations(TorchFunctionMode):
             return episode_norm(args[0], kwargs["weight"], kwargs["bias"], kwargs["eps"])
         if func in CELLS:
             return unrolled_call(func, args)
-        if self.channels_last and func is torch.conv2d and len(args) > 1:
-            args = args[0], args[1].to(memory_format=torch.channels_last), *args[2:]
-        elif self.channels_last and func is Tensor.view:
-            with contextlib.suppress(RuntimeError):
-                return func(*args, **kwargs)
-            args = args[0].contiguous(), *args[1:]  # as the module's author expects it to be
+        if self.channels_last:
+            return call_channels_last(func, args, kwargs)
         return func(*args, **kwargs)
 
 

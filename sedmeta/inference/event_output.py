@@ -37,12 +37,11 @@ class EventOutput:
         if self.out is None:
             return
         if self.apart:
+            by_file: dict[str, list[Annotation]] = {}
+            for event in outcome.rows:
+                by_file.setdefault(event.file, []).append(event)
             for item in outcome.finished[self.written :]:
-                write_event_table(
-                    self._own_table(item),
-                    [e for e in outcome.rows if e.file == item.name],
-                    self.kind,
-                )
+                write_event_table(self._own_table(item), by_file.get(item.name, []), self.kind)
             self.written = len(outcome.finished)
         elif self.kind == "raven":
             write_event_table(

@@ -94,6 +94,11 @@ def evaluation(clips):
 
 
 conformer_step = partial(training_step, network=conformer, shape=CONFORMER_SHAPE, share=32)
+users_step = partial(
+    training_step,
+    network=users_detector,
+    options={"model.backbone": "tests.user_backbones.Strided"},
+)
 ROWS = [
     training_step("Mean Teacher step, CRNN", "dcase2021/crnn", peers=peers.dcase_step()),
     training_step("MMT step, CRNN", "mmt/crnn"),
@@ -102,13 +107,8 @@ ROWS = [
     training_step("MMT step, CRNN, 400 classes", "mmt/crnn", share=3, classes=400),
     conformer_step("Mean Teacher step, Conformer", "mean_teacher/conformer"),
     conformer_step("MMT step, Conformer", "mmt/conformer"),
-    training_step(
-        "MMT step, user's backbone",
-        "mmt/crnn",
-        users_detector,
-        share=6,
-        options={"model.backbone": "tests.user_backbones.Strided"},
-    ),
+    users_step("Mean Teacher step, user's backbone", "mean_teacher/crnn"),
+    users_step("MMT step, user's backbone", "mmt/crnn"),
     training_step("best/desed step", "best/desed", dynamic_crnn, share=3),
     evaluation(692),
 ]

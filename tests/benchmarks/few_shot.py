@@ -50,8 +50,8 @@ def deep_cnn(outputs):
     return maml.PlainClassifier(*parts, nn.Linear(672, outputs)).to(DEVICE)
 
 
-def embedding_step(name, preset, options=None, network=networks.classifier, classes=7):
-    tasks = 50 if ON_GPU else 8
+def embedding_step(name, preset, options=None, network=networks.classifier, classes=7, tasks=8):
+    tasks = 50 if ON_GPU else tasks
 
     def plain():
         model, clips = network(64), torch.randn(10 * tasks, 128, 157, device=DEVICE)
@@ -99,7 +99,7 @@ ROWS = [
     meta_step("MAML-GB step"),
     meta_step("MAML-GB step, second order", second_order=True, tasks=2),
     meta_step("MAML-GB step, 3-way 4-shot of 3 s", ways=3, shots=4, length=3, tasks=4),
-    meta_step("MAML-GB step, 20-way 1-shot of 10 s", ways=20, length=10, tasks=1),
+    meta_step("MAML-GB step, 10-way 1-shot of 10 s", ways=10, length=10, tasks=1),
     meta_step(
         "MAML-GB step, user's backbone",
         options={"model.backbone": "tests.user_backbones.PaperSized"},
@@ -108,7 +108,7 @@ ROWS = [
         "Meta-Curvature step", tasks=4, options={"model.curvature": True, "model.inner_rate": 0.01}
     ),
     embedding_step("ProtoNet step", "protonet/esc50"),
-    embedding_step("SimpleShot step, 400 classes", "simpleshot/esc50", classes=400),
+    embedding_step("SimpleShot step, 400 classes", "simpleshot/esc50", classes=400, tasks=50),
     embedding_step("Meta-Baseline step", "meta_baseline/esc50", {"model.pretraining": 0}),
     embedding_step("best/esc50 step", "best/esc50", network=deep_cnn),
     evaluation(

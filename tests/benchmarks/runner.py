@@ -42,7 +42,7 @@ def measure(folder, index, side):
 
 def in_new_process(*arguments):
     os.sync()  # or one side would wait for the disk to take the other's files
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         return pool.submit(measure, *arguments).result()
 
 

@@ -58,7 +58,7 @@ ROWS = [
     validation("maml_gb/esc50", esc50_sized),
     validation("maml_gb/esc50_cpu", esc50_sized),
     validation("maml_gb/demo", lambda: write_class_folders(DATA)),
-    validation("simpleshot/esc50", esc50_sized),
+    validation("best/esc50", esc50_sized),
     validation("dcase2021/crnn", desed_sized),
     validation("mmt/crnn_cpu", desed_sized),
     validation("mmt/demo", lambda: write_recordings(DATA)),
