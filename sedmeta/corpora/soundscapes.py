@@ -68,12 +68,12 @@ def synthesize(
     out, corpus = Path(out).expanduser(), read_clip_corpus(Path(events).expanduser(), "folders")
     require_new_folder(out)
     for folder in filter(None, (backgrounds, unlabelled)):
-        require(find_audio(Path(folder)), f"There is no audio in {folder}.")
+        require(find_audio(Path(folder).expanduser()), f"There is no audio in {folder}.")
     for note in corpus.notes:
         log.info(note)
 
     mixer = _Mixer(round(seconds * rate), rate, snr, max_events, seed)
-    scenery = find_audio(Path(backgrounds)) if backgrounds else []
+    scenery = find_audio(Path(backgrounds).expanduser()) if backgrounds else []
     checks = [
         *((mixer.sound, clip.path) for clip in corpus.clips),
         *((mixer.seconds_of, path) for path in scenery),

@@ -63,7 +63,7 @@ def _tally(values: Sequence[int]) -> str:
 
 def survey_corpus(root: str | Path, ways: int = 5, shots: int = 1, queries: int = 1) -> Survey:
     """A corpus of clips is checked for episodes of the given size."""
-    root = Path(root)
+    root = Path(root).expanduser()
     if layout := recognise_detection(root):
         return _survey_recordings(root, layout)
     return _survey_clips(root, ways, shots, queries)

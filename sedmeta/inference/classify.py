@@ -62,13 +62,13 @@ def classify(
         allow: Modules that may be imported for the model.
     """
     inputs, corpus = gather_inputs(audio), read_clip_corpus(Path(support).expanduser(), "folders")
-    examples = corpus.by_class()
+    examples, table = corpus.by_class(), Path(out).expanduser() if out else None
     require(
         2 <= len(examples) <= MAX_CLASSES,
         f"{support} has {len(examples)} classes, and needs 2 to {MAX_CLASSES}.",
     )
     require_writable(
-        [Path(out)] if out else [],
+        [table] if table else [],
         [item.path for item in inputs] + [clip.path for clip in corpus.clips],
         overwrite,
     )
@@ -107,7 +107,7 @@ def classify(
     return work_through(
         inputs,
         work,
-        lambda done: write_table(Path(out), [Label._fields, *done.rows]) if out else None,
+        lambda done: write_table(table, [Label._fields, *done.rows]) if table else None,
     )
 
 

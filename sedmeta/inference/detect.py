@@ -61,14 +61,14 @@ def detect(
     output = EventOutput(out, format, inputs, [checkpoint], overwrite)
     gallery = Path(
         f"{Path(out or 'events').with_suffix('')}_plots" if isinstance(plot, bool) else plot
-    )
+    ).expanduser()
     pictures = {item: Path(gallery, f"{item.name}.png") for item in inputs} if plot else {}
     require_writable(pictures.values(), [], overwrite)
     model = load_for(DetectionMethod, checkpoint, allow)
     assert model.summary is not None
     classes = model.summary.classes
     thresholds = model.thresholds.tolist() if threshold is None else [threshold] * len(classes)
-    kept = KeptScores(Path(scores), checkpoint, inputs, overwrite) if scores else None
+    kept = KeptScores(Path(scores).expanduser(), checkpoint, inputs, overwrite) if scores else None
 
     def work(item: Input) -> list[Annotation]:
         smooth = kept.read(item) if kept else None

@@ -20,7 +20,7 @@ _SCENES = {"strong": 60, "weak": 40, "unlabelled": 150, "validation": 40, "test"
 
 def demo(out: str | Path) -> dict[str, dict[str, float]]:
     """Generate sounds in the new folder `out`, train on them, and return the test metrics."""
-    out = Path(out)
+    out = Path(out).expanduser()
     require_new_folder(out)
     log.info("MAML-GB learns to tell five new kinds of sound apart from one example of each.")
     write_class_folders(out / "clips")

@@ -36,7 +36,7 @@ def evaluate(
         allow: Modules that may be imported for the model, besides sedmeta and torch.nn.
         scorer: Which code computes a detector's figures.
     """
-    out = None if out is None else Path(out)
+    out = None if out is None else Path(out).expanduser()
     if out is not None:
         require_new_folder(out)
     checkpoint = read_checkpoint(find_checkpoint(run))

@@ -21,7 +21,7 @@ def report(folders: Sequence[str | Path], out: str | Path = "report") -> Path:
 
     Each folder of runs is a section; run folders that are named themselves share one.
     """
-    out = Path(out)
+    out = Path(out).expanduser()
     require(
         not out.exists()
         or (out / "report.html").exists()
@@ -29,7 +29,8 @@ def report(folders: Sequence[str | Path], out: str | Path = "report") -> Path:
         f"{out} exists and is not a report. Choose another --out.",
     )
     sections: dict[str, list[RunFolder]] = {}
-    for folder in map(Path, [folders] if isinstance(folders, str | Path) else folders):
+    named = [folders] if isinstance(folders, str | Path) else folders
+    for folder in (Path(name).expanduser() for name in named):
         runs = [RunFolder(record.parent) for record in sorted(folder.rglob("run.json"))]
         if unfinished := [run.path for run in runs if not run.results.exists()]:
             log.info(f"Left out, as they are not finished: {some_of(unfinished)}.")

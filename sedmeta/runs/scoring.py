@@ -35,11 +35,13 @@ def score(
         threshold: At which frame scores are decoded for F1, or the table for F1 is picked.
         scorer: Which code computes the figures.
     """
-    table = None if Path(truth).is_dir() else read_event_table(Path(truth))
+    predictions, truth = Path(predictions).expanduser(), Path(truth).expanduser()
+    durations = None if durations is None else Path(durations).expanduser()
+    table = None if truth.is_dir() else read_event_table(truth)
     if table is None or table.format == "task5":
-        return score_task5(Path(predictions), Path(truth))
-    reference = read_reference(table, None if durations is None else Path(durations), log.info)
-    output, reference = _read_output(Path(predictions), reference, threshold)
+        return score_task5(predictions, truth)
+    reference = read_reference(table, durations, log.info)
+    output, reference = _read_output(predictions, reference, threshold)
     silent = len(reference.clips) - len(np.unique(output.events.clip))
     log.info(f"Scored {len(reference.clips)} clips, {silent} of them without detections.")
     return score_output(output, reference, scorer)
