@@ -30,6 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parsed, rest = make_parser().parse_known_args(arguments)
     parent = os.getppid()
     report_on_stderr()
+    _let_idle_threads_sleep()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.path.append(str(Path.cwd()))  # for the user's own backbones; last, so it shadows nothing
@@ -52,6 +53,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _let_idle_threads_sleep() -> None:
+    """Torch's threads spin as they wait, which beside another busy job makes both 30 times slower.
+
+    OpenMP reads this when torch is imported.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def _started_by_first_rank() -> bool:

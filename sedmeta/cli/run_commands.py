@@ -1,5 +1,8 @@
 """The commands that train and evaluate."""
 
+import contextlib
+import io
+import re
 import tempfile
 from argparse import Namespace
 from pathlib import Path
@@ -34,6 +37,9 @@ def list_presets(arguments: Namespace) -> None:
 
 def fit(arguments: Namespace) -> None:
     """Train, then test the best checkpoint. The same command again resumes."""
+    if any(re.match(r"--(print_config|[\w.]+\.help)\b", word) for word in arguments.options):
+        return _explain(arguments)
+    require(arguments.out, "Name the run's folder, with --out RUN.")
     with heavy_imports():
         from sedmeta.callbacks.wandb_logger import Wandb
         from sedmeta.runs.training import fit
@@ -53,7 +59,18 @@ def fit(arguments: Namespace) -> None:
         wandb=Wandb(arguments.wandb, **settings) if arguments.wandb else None,
         checkpoint_minutes=arguments.checkpoint_minutes,
     )
-    print_json(results)
+    return print_json(results)
+
+
+def _explain(arguments: Namespace) -> None:
+    """The parser's own answer, without its list of every `nn.Module` that torch has."""
+    with heavy_imports():
+        from sedmeta.runs.options import Setup
+        from sedmeta.runs.presets import preset_with_data
+
+    with contextlib.redirect_stdout(io.StringIO()) as answer, contextlib.suppress(SystemExit):
+        Setup(preset_with_data(arguments.preset, arguments.data), arguments.options)
+    print(re.sub(r",\s+known\s+subclasses:[^)]*", "", answer.getvalue()), end="")
 
 
 def test(arguments: Namespace) -> None:
@@ -90,7 +107,7 @@ def add_commands(commands: Commands) -> None:
         "--trainer.devices 4, --seed_everything 1. --print_config shows them all.",
     )
     parser.add_argument("preset", help="a name from `sedmeta list`, or a YAML file")
-    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
+    parser.add_argument("--out", type=Path, metavar="RUN", help="the run folder")
     parser.add_argument(
         "--data", metavar="NAME", help="a data preset, in place of the preset's own"
     )

@@ -116,7 +116,7 @@ def _survey_clips(root: Path, ways: int, shots: int, queries: int) -> Survey:
     ]
     try:
         splits = split_classes(by_class, ways, corpus.validation_classes, corpus.test_classes)
-        survey.counts |= {name: f"{len(v)} classes: {some_of(v)}" for name, v in splits.items()}
+        survey.counts |= {k: f"{len(v)} classes: {some_of(v)}" for k, v in splits.items() if v}
         for_testing = corpus.test_classes == list(by_class)
         require_enough_classes({"test": splits["test"]} if for_testing else splits, ways)
     except SedmetaError as error:

@@ -84,7 +84,7 @@ def detect(
         return as_annotations(events, [item.name], classes, confidences=True)
 
     outcome = work_through(inputs, work, output.save)
-    log.info(f"Found {len(outcome.rows)} events in {len(outcome.finished)} files.")
+    log.info(f"Events found: {len(outcome.rows)}. Files read: {len(outcome.finished)}.")
     return outcome
 
 

@@ -68,7 +68,7 @@ def find(
         return sorted(event for finder in finders for event in _new_events(finder, item, threshold))
 
     outcome = work_through(inputs, work, output.save)
-    log.info(f"Found {len(outcome.rows)} events in {len(outcome.finished)} files.")
+    log.info(f"Events found: {len(outcome.rows)}. Files read: {len(outcome.finished)}.")
     return outcome
 
 

@@ -64,6 +64,11 @@ def _load(path: Path, children: tuple[Path, ...]) -> Config:
     return merged(config, own)
 
 
+def preset_with_data(preset: str | Path, data: str | Path | None) -> Config:
+    config = load_preset(preset)
+    return config if data is None else merged(config, load_preset(data, DATA_MODULES))
+
+
 def merged(base: Any, update: Any) -> Any:
     """`update` over `base`, at every depth. Another `class_path` starts afresh."""
     if not (isinstance(base, dict) and isinstance(update, dict)):

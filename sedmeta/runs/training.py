@@ -20,7 +20,7 @@ from sedmeta.runs.checkpoint import read_checkpoint
 from sedmeta.runs.folder import RunFolder
 from sedmeta.runs.history import HistoryLogger
 from sedmeta.runs.options import Setup
-from sedmeta.runs.presets import DATA_MODULES, flattened, load_preset, merged
+from sedmeta.runs.presets import flattened, preset_with_data
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +44,7 @@ def fit(
         wandb: A Weights & Biases project, or settings in full.
         checkpoint_minutes: The longest time between checkpoints.
     """
-    config = load_preset(preset)
-    if data is not None:
-        config = merged(config, load_preset(data, DATA_MODULES))
-    setup, run = Setup(config, options), RunFolder(out)
+    setup, run = Setup(preset_with_data(preset, data), options), RunFolder(out)
     run.require_continuable(setup.resolved)
     if run.is_finished(setup.resolved):
         log.info(f"{run.path} is finished. To train on, raise --trainer.max_steps.")

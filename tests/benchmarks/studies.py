@@ -1,5 +1,7 @@
 """Whole runs: the share of validation, sweeps, reports and the demo."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sedmeta.audio.toy_sounds import write_class_folders
@@ -48,6 +50,18 @@ def one_by_one():
             command("fit", "maml_gb/demo", "--data.root=data", "--out", new_folder(), *options)
 
 
+def two_at_once(environment):
+    def fit(out):
+        command("fit", "mmt/demo", "--data.root=data", "--out", out, "--trainer.max_steps=10")
+
+    def both():
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(fit, [new_folder(), new_folder()]))
+
+    os.environ.update(environment)
+    return seconds(both)
+
+
 def whole_run():
     return seconds(
         lambda: command("fit", "maml_gb/esc50", "--data.root=data", "--out", new_folder())
@@ -67,6 +81,12 @@ ROWS = [
         lambda: seconds(lambda: sweep(new_folder())),
         {"a `fit` for each": lambda: seconds(one_by_one)},
         write_sweep,
+    ),
+    Row(
+        "two `fit`s at once, 10 steps each",
+        lambda: two_at_once({}),
+        {"OpenMP's default waiting": lambda: two_at_once({"GOMP_SPINCOUNT": "300000"})},
+        lambda: write_recordings(DATA),
     ),
     Row(
         "`report`, 6 runs",

@@ -68,6 +68,14 @@ def test_check_reports_counts_and_every_problem(sedmeta, esc50, class_folders, t
         assert problem in broken.out
 
 
+def test_fit_explains_its_options_without_data_or_a_run_folder(sedmeta):
+    assert "inner_steps: 3" in sedmeta("fit", "maml_gb/esc50_cpu", "--print_config").out
+    explained = sedmeta("fit", "maml_gb/esc50_cpu", "--model.help", "MAML").out
+    assert "SGD steps on the support set" in explained
+    assert "torch.nn.ReLU" not in explained
+    assert "--out" in sedmeta("fit", "maml_gb/esc50_cpu").refusal
+
+
 def test_an_unknown_option_is_refused(sedmeta):
     assert "Did you mean --out?" in sedmeta("demo", "--ouf", "x").refusal
 
