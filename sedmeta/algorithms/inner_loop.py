@@ -76,7 +76,7 @@ class InnerLoop:
             factors = self.curvature.for_tasks(len(weights["linear.bias"]))
         for _ in range(self.steps):
             losses = smoothed_cross_entropy(
-                self.classifier(weights, support), labels, self.smoothing
+                self.classifier(weights, support, second_order), labels, self.smoothing
             )
             gradients = list(differentiate(losses.sum(), list(weights.values()), second_order))
             with torch.set_grad_enabled(keep_graph):

@@ -9,7 +9,10 @@ from torch import Tensor
 
 
 def call_channels_last(func: Callable, args: tuple, kwargs: dict) -> Any:
-    """`func(*args, **kwargs)`, from within a `TorchFunctionMode`."""
+    """`func(*args, **kwargs)`, from within a `TorchFunctionMode`.
+
+    Not for a pass that is differentiated twice: that mixes the layouts, and takes twice as long.
+    """
     if func is torch.conv2d and len(args) > 1:
         args = args[0], args[1].to(memory_format=torch.channels_last), *args[2:]
     elif func is Tensor.view:

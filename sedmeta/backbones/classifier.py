@@ -1,6 +1,5 @@
 """A backbone with the head that few-shot methods adapt."""
 
-import functools
 from typing import Any
 
 import torch
@@ -40,15 +39,14 @@ class EpisodeClassifier(nn.Module):
         backbone: Any = self.backbone
         return backbone.prepare_tasks(features) if self.is_task_batched else features
 
-    def embed(self, weights: Weights, prepared: Any) -> Tensor:
+    def embed(self, weights: Weights, prepared: Any, second_order: bool = False) -> Tensor:
         """`(tasks, clips, width)`: what the linear layer sees."""
         backbone: Any = self.backbone
-        run = (
-            backbone.forward_tasks
-            if self.is_task_batched
-            else functools.partial(over_tasks, backbone)
-        )
-        steps = widened(run(below(weights, "backbone"), prepared))
+        if self.is_task_batched:
+            steps = backbone.forward_tasks(below(weights, "backbone"), prepared)
+        else:
+            steps = over_tasks(backbone, below(weights, "backbone"), prepared, second_order)
+        steps = widened(steps)
         with full_precision(steps.device):
             if pooling_weights := below(weights, "pooling"):
                 pooled = over_tasks(self.pooling, pooling_weights, steps)
@@ -59,9 +57,9 @@ class EpisodeClassifier(nn.Module):
         normalised = episode_norm(side_by_side, gain, shift, self.norm.eps)
         return normalised.unflatten(1, (len(steps), -1)).transpose(0, 1)
 
-    def forward(self, weights: Weights, prepared: Any) -> Tensor:
-        """Logits `(tasks, clips, ways)`."""
-        embeddings = self.embed(weights, prepared)
+    def forward(self, weights: Weights, prepared: Any, second_order: bool = False) -> Tensor:
+        """Logits `(tasks, clips, ways)`. At `second_order`, they will be differentiated twice."""
+        embeddings = self.embed(weights, prepared, second_order)
         with full_precision(embeddings.device):
             return embeddings @ weights["linear.weight"].mT + weights["linear.bias"][:, None]
 

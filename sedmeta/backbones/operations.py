@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from sedmeta.backbones.batch_norm import shared_batch_norm
 from sedmeta.backbones.channels_last import call_channels_last
 from sedmeta.backbones.conv_stack import run_blocks
-from sedmeta.backbones.fast_gru import fast_gru
+from sedmeta.backbones.cpu_recurrence import recur_on_cpu
 from sedmeta.backbones.precision import full_precision
 from sedmeta.backbones.unrolled import CELLS, unrolled_call
 
@@ -47,13 +47,14 @@ class SharedOperations(TorchFunctionMode):
             func = _compiled_blocks()
         elif func in CELLS:
             return self._recurrent(func, args)
+        if self.second_order:
+            return func(*args, **kwargs or {})
         return call_channels_last(func, args, kwargs or {})
 
     def _recurrent(self, func: Callable, args: tuple) -> Any:
-        is_padded = isinstance(args[3], bool)
-        training = args[6 if is_padded else 7]
-        if self.second_order or (args[0].is_cuda and not training and torch.is_grad_enabled()):
+        if args[0].is_cpu:
+            return recur_on_cpu(func, args)
+        training = args[6 if isinstance(args[3], bool) else 7]
+        if self.second_order or (not training and torch.is_grad_enabled()):
             return unrolled_call(func, args)
-        if func is torch.gru and args[0].is_cpu and is_padded and args[3]:
-            return fast_gru(*args)
         return func(*args)

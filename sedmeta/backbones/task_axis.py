@@ -11,6 +11,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from torch.overrides import TorchFunctionMode
 
 from sedmeta.backbones.channels_last import call_channels_last
+from sedmeta.backbones.cpu_recurrence import recur_on_cpu
 from sedmeta.backbones.precision import widened
 from sedmeta.backbones.unrolled import CELLS, leave_weights_in_place, unrolled_call
 from sedmeta.contracts.tape import tape_is_running, taped
@@ -54,12 +55,12 @@ def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
 class EpisodeOperations(TorchFunctionMode):
     """Swaps in batch norm that obeys a tape, and recurrent layers that work in an inner loop.
 
-    With `channels_last`, which `vmap` does not allow, convolutions use that quicker layout.
+    For `one_task`, it also takes the quicker kernels that `vmap` rules out.
     """
 
-    def __init__(self, channels_last: bool = False) -> None:
+    def __init__(self, one_task: bool = False, second_order: bool = False) -> None:
         super().__init__()
-        self.channels_last = channels_last
+        self.one_task, self.second_order = one_task, second_order
 
     def __torch_function__(
         self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
@@ -68,8 +69,9 @@ class EpisodeOperations(TorchFunctionMode):
         if func is F.batch_norm and kwargs["training"]:
             return episode_norm(args[0], kwargs["weight"], kwargs["bias"], kwargs["eps"])
         if func in CELLS:
-            return unrolled_call(func, args)
-        if self.channels_last:
+            recur = recur_on_cpu if self.one_task and args[0].is_cpu else unrolled_call
+            return recur(func, args)
+        if self.one_task and not self.second_order:
             return call_channels_last(func, args, kwargs)
         return func(*args, **kwargs)
 
@@ -83,12 +85,14 @@ def ready_for_episodes(module: nn.Module) -> None:
     leave_weights_in_place(module)
 
 
-def over_tasks(module: nn.Module, weights: Weights, inputs: Tensor) -> Any:
+def over_tasks(
+    module: nn.Module, weights: Weights, inputs: Tensor, second_order: bool = False
+) -> Any:
     """`module` on each task's `inputs` `(tasks, clips, ...)`, with that task's weights."""
 
     def one_task(task_weights: dict[str, Tensor], task_inputs: Tensor) -> Tensor:
         # Fused attention has no double backward.
-        with EpisodeOperations(channels_last=len(inputs) == 1), sdpa_kernel(SDPBackend.MATH):
+        with EpisodeOperations(len(inputs) == 1, second_order), sdpa_kernel(SDPBackend.MATH):
             output = functional_call(module, task_weights, task_inputs)
         return output[0] if isinstance(module, nn.RNNBase) else output
 

@@ -68,7 +68,8 @@ def fit(
             reporter.start(run.path, run_id, {"preset": str(preset), **flattened(setup.resolved)})
         size = sum(parameter.numel() for parameter in model.trainable)
         verb = f"Resuming at step {step}:" if step else "Training"
-        log.info(f"{verb} {size:,} parameters on {model.device.type}, in {trainer.precision}.")
+        place = model.device.type + f" with {trainer.world_size} ranks" * (trainer.world_size > 1)
+        log.info(f"{verb} {size:,} parameters on {place}, in {trainer.precision}.")
 
     trainer = setup.make_trainer(
         loggers=[HistoryLogger(run.history, step), *reporters],

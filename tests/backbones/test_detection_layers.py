@@ -16,14 +16,20 @@ from tests.reference.mean_teacher import PlainConvs
 
 
 @given(st.integers(1, 3), st.booleans(), st.booleans(), st.integers(1, 5), st.integers(1, 5))
-def test_the_fast_gru_equals_pytorchs(layers, batch_first, bidirectional, first, second):
+def test_the_fast_gru_equals_pytorchs_to_second_order(
+    layers, batch_first, bidirectional, first, second
+):
     gru = nn.GRU(3, 4, layers, batch_first=batch_first, bidirectional=bidirectional).double()
     sequence = torch.randn(first, second, 3, dtype=torch.float64, requires_grad=True)
     initial = torch.randn_like(gru(sequence)[1]).requires_grad_()
 
     def with_gradients(outputs):
         loss = outputs[0].sin().sum() + outputs[1].square().sum()
-        return outputs, torch.autograd.grad(loss, [sequence, initial, *gru.parameters()])
+        inputs = [sequence, initial, *gru.parameters()]
+        first_order = torch.autograd.grad(loss, inputs, retain_graph=True)
+        again = torch.autograd.grad(loss, inputs, create_graph=True)
+        length = sum(gradient.square().sum() for gradient in again)
+        return outputs, first_order, again, torch.autograd.grad(length, inputs)
 
     with SharedOperations():
         fast = gru(sequence, initial)

@@ -12,16 +12,23 @@ from tests.benchmarks import peers
 from tests.benchmarks.rows import DEVICE, ON_GPU, Row, call, command, script, seconds, title
 from tests.benchmarks.training import StepTimer, through_fit
 from tests.reference import inference, maml, networks
+from tests.user_backbones import PaperSized, Strided
 
 
-def meta_step(name, ways=5, shots=1, length=5, tasks=8, second_order=False, options=None):
+def meta_step(name, ways=5, shots=1, length=5, tasks=8, second_order=False, options=None, own=None):
+    """`own` is a user's backbone, for both sides."""
     tasks = 50 if ON_GPU else tasks
     episodes = {"data.ways": ways, "data.shots": shots, "data.tasks": tasks, "data.seconds": length}
     settings = episodes | {"model.second_order": second_order} | (options or {})
-    is_the_papers = (ways, shots, length, options) == (5, 1, 5, None)
+    if own:
+        settings["model.backbone"] = f"{own.__module__}.{own.__name__}"
+    is_the_papers = (ways, shots, length, options, own) == (5, 1, 5, None, None)
 
     def plain():
-        model, labels = networks.classifier(ways), torch.arange(ways, device=DEVICE)
+        model, labels = (
+            networks.classifier(ways, own or PaperSized),
+            torch.arange(ways, device=DEVICE),
+        )
         optimiser, frames = torch.optim.Adam(model.parameters()), 1 + length * 16_000 // 512
 
         def step(count):
@@ -100,10 +107,11 @@ ROWS = [
     meta_step("MAML-GB step, second order", second_order=True, tasks=2),
     meta_step("MAML-GB step, 3-way 4-shot of 3 s", ways=3, shots=4, length=3, tasks=4),
     meta_step("MAML-GB step, 10-way 1-shot of 10 s", ways=10, length=10, tasks=1),
+    meta_step("MAML-GB step, user's backbone", own=PaperSized),
     meta_step(
-        "MAML-GB step, user's backbone",
-        options={"model.backbone": "tests.user_backbones.PaperSized"},
+        "MAML-GB step, user's backbone, second order", own=PaperSized, second_order=True, tasks=2
     ),
+    meta_step("MAML-GB step, user's small GRU backbone", own=Strided),
     meta_step(
         "Meta-Curvature step", tasks=4, options={"model.curvature": True, "model.inner_rate": 0.01}
     ),

@@ -12,6 +12,8 @@ from tests.benchmarks.detection import train_briefly
 from tests.benchmarks.rows import Row, call, command, new_folder, script, seconds, title
 from tests.reference import inference, synthesis, template_matching
 
+_PLAIN_MINUTES = 60  # the plain scripts hold a whole recording in memory
+
 
 def write_recording(minutes):
     """A minute of calls at 44.1 kHz, repeated, and a table of its first five."""
@@ -33,7 +35,9 @@ def detect(minutes, as_command):
     return Row(
         f"{title('detect', as_command)}, {minutes} min at 44.1 kHz",
         ours,
-        {"plain script": lambda: seconds(run, inference.detect, "long.wav")},
+        {"plain script": lambda: seconds(run, inference.detect, "long.wav")}
+        if minutes <= _PLAIN_MINUTES
+        else {},
         lambda: (write_recording(minutes), train_briefly()),
     )
 
@@ -55,7 +59,7 @@ def find(minutes, as_command):
     return Row(
         f"{title('find', as_command)}, {minutes} min at 44.1 kHz",
         ours,
-        {"plain template matching": plain},
+        {"plain template matching": plain} if minutes <= _PLAIN_MINUTES else {},
         lambda: write_recording(minutes),
     )
 
@@ -113,10 +117,12 @@ def classify(clips, as_command):
 ROWS = [
     detect(3, as_command=False),
     detect(60, as_command=True),
+    detect(600, as_command=True),
     classify(100, as_command=False),
     classify(5000, as_command=True),
     find(3, as_command=False),
     find(60, as_command=True),
+    find(600, as_command=True),
     synthesize(200, as_command=False),
     synthesize(2000, as_command=True),
 ]

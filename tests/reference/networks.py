@@ -12,8 +12,9 @@ from tests.user_backbones import PaperSized
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def classifier(outputs):
-    parts = PaperSized(), LastStep(), nn.BatchNorm1d(64), nn.Linear(64, outputs)
+def classifier(outputs, backbone=PaperSized):
+    width = backbone()(torch.zeros(1, 128, 157)).shape[-1]
+    parts = backbone(), LastStep(), nn.BatchNorm1d(width), nn.Linear(width, outputs)
     return PlainClassifier(*parts).to(DEVICE)
 
 

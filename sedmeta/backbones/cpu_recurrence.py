@@ -1,18 +1,27 @@
-"""A GRU layer for CPUs, where the cost is the number of small operations.
+"""Recurrent layers for CPUs, where the cost is the number of small operations.
 
-Both directions advance together, and all that does not depend on the order of the steps is
-done outside the loops. It has a first derivative only.
+A GRU's two directions advance together, and all that does not depend on the order of the steps is
+done outside the loops. A gradient that will be differentiated again comes from plain operations.
+PyTorch's other layers are quick as they are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from sedmeta.backbones.precision import full_precision
+from sedmeta.backbones.precision import full_precision, widened
+from sedmeta.backbones.unrolled import CELLS
+
+
+def _plain_recurrence(from_input: Tensor, state: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    states, transposed, bias = [], weight.mT, bias[:, None]
+    for step in from_input:
+        (state,) = CELLS[torch.gru](step, torch.baddbmm(bias, state, transposed), (state,))
+        states.append(state)
+    return torch.stack(states)
 
 
 class _Recurrence(torch.autograd.Function):
@@ -35,13 +44,17 @@ class _Recurrence(torch.autograd.Function):
             own.baddbmm_(before, transposed)
             both.sigmoid_()
             torch.lerp(candidate.addcmul_(reset, from_hidden).tanh_(), before, update, out=after)
-        ctx.save_for_backward(gates, new, states, weight)
+        ctx.save_for_backward(gates, new, states, from_input, initial, weight, bias)
         return states[1:].clone()
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, from_above: Tensor) -> tuple[Tensor, ...]:
-        gates, new, states, weight = ctx.saved_tensors
+    def backward(ctx: Any, from_above: Tensor) -> tuple[Tensor | None, ...]:
+        gates, new, states, *inputs = ctx.saved_tensors
+        if torch.is_grad_enabled():
+            # Fresh views: an initial state may itself depend on the other inputs.
+            own = [x.view_as(x) if x.requires_grad else x.detach().requires_grad_() for x in inputs]
+            return torch.autograd.grad(_plain_recurrence(*own), own, from_above, create_graph=True)
+        weight = inputs[2]
         reset, update, from_hidden = gates.chunk(3, -1)
         through_new = (1 - update) * (1 - new * new)
         through_hidden = through_new * reset
@@ -60,8 +73,8 @@ class _Recurrence(torch.autograd.Function):
             of_states[1:],
             of_states[1:, ..., None, :],
         )
-        for own, flat, kept, before, after, spread in reversed(list(zip(*columns, strict=True))):
-            own.mul_(spread)
+        for slope, flat, kept, before, after, spread in reversed(list(zip(*columns, strict=True))):
+            slope.mul_(spread)
             before.addcmul_(after, kept).baddbmm_(flat, weight)
         of_input = torch.cat([of_gates[..., :2, :].flatten(-2), of_states[1:] * through_new], -1)
         by_direction = [
@@ -101,3 +114,18 @@ def fast_gru(
         sequence = torch.cat(in_step_order(states.unbind(1)), -1)
         finals.append(states[-1])
     return sequence.transpose(0, 1) if batch_first else sequence, torch.cat(finals)
+
+
+def recur_on_cpu(kernel: Callable, arguments: tuple) -> tuple[Tensor, ...]:
+    """`kernel(*arguments)` for any recurrent kernel, differentiable twice."""
+    if kernel is torch.gru and arguments[3] is True:  # it has biases, and is not packed
+        return fast_gru(*arguments)
+    with full_precision(arguments[0].device):
+        return kernel(*map(_widened_argument, arguments))
+
+
+def _widened_argument(argument: Any) -> Any:
+    if isinstance(argument, list | tuple):
+        return [widened(part) for part in argument]
+    is_values = isinstance(argument, Tensor) and argument.is_floating_point()
+    return widened(argument) if is_values else argument
