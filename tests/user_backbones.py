@@ -22,6 +22,7 @@ class Convolutional(nn.Module):
 class Recurrent(Convolutional):
     def __init__(self, kind: str = "GRU", dropout: float = 0.0):
         super().__init__(dropout=dropout)
+        self.kind, self.dropout = kind, dropout
         self.rnn = getattr(nn, kind)(8, 4, 2, batch_first=True, bidirectional=True, dropout=dropout)
 
     def forward(self, features):
@@ -64,6 +65,13 @@ class ForgotBatchFirst(Convolutional):
 
     def forward(self, features):
         return self.rnn(super().forward(features))[0]
+
+
+class WritesThroughAView(Convolutional):
+    def forward(self, features):
+        maps = self.layers(features[:, None]).clone()
+        maps.view(len(maps), -1).mul_(2)
+        return maps.mean(2).transpose(1, 2)
 
 
 class Flat(Convolutional):

@@ -54,6 +54,8 @@ def measure(backbone: nn.Module, bands: int, frames: int) -> OutputShape:
                 output = backbone(clips)
             with tape.replaying():
                 among_others = backbone(others)
+            with tape.replaying(), EpisodeOperations(one_task=True):
+                channels_last = backbone(clips)
         except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
             raise SedmetaError(
                 f"The backbone {name} fails on features of shape (batch, bands, frames) = "
@@ -70,5 +72,10 @@ def measure(backbone: nn.Module, bands: int, frames: int) -> OutputShape:
         f"In eval mode, {name}'s output for a clip changes with the other clips in the batch, or "
         "by chance. Look for a missing batch_first=True, a mean over the batch, or a dropout call "
         "that ignores self.training.",
+    )
+    require(
+        (output - channels_last).abs().max() <= 1e-2 * output.abs().max(),
+        f"{name}'s output depends on the memory layout of its convolutions. Look for a view that "
+        "is changed in place, and use the result of that change instead.",
     )
     return OutputShape(*output.shape[1:])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
@@ -45,6 +46,17 @@ def episode_norm(values: Tensor, weight: Tensor | None, bias: Tensor | None, eps
     return F.batch_norm(values, mean, variance, weight, bias, training=False, eps=eps)
 
 
+def _plain_norm(values: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    """Batch norm by its own statistics. PyTorch's takes twice as long to differentiate twice."""
+    axes, along_channels = [0, *range(2, values.dim())], (-1, *[1] * (values.dim() - 2))
+    centred = values - values.mean(axes, keepdim=True)
+    scale = (widened((centred * centred).mean(axes)) + eps).rsqrt()
+    scale = scale if weight is None else scale * weight
+    shift = torch.zeros_like(scale) if bias is None else bias
+    shift, scale = (x.view(along_channels).to(values.dtype) for x in (shift, scale))
+    return torch.addcmul(shift, centred, scale)
+
+
 def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
     """Each channel's. `var_mean` is several times slower on a CPU."""
     axes = [0, *range(2, values.dim())]
@@ -67,7 +79,8 @@ class EpisodeOperations(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         if func is F.batch_norm and kwargs["training"]:
-            return episode_norm(args[0], kwargs["weight"], kwargs["bias"], kwargs["eps"])
+            norm = _plain_norm if self.second_order and args[0].is_cpu else episode_norm
+            return norm(args[0], kwargs["weight"], kwargs["bias"], kwargs["eps"])
         if func in CELLS:
             recur = recur_on_cpu if self.one_task and args[0].is_cpu else unrolled_call
             return recur(func, args)

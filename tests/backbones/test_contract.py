@@ -15,6 +15,7 @@ from tests import user_backbones as users
     ("backbone", "message"),
     [
         (users.ForgotBatchFirst, "batch_first"),
+        (users.WritesThroughAView, "changed in place"),
         (users.Flat, r"must return \(batch, steps, width\)"),
         (lambda: nn.Linear(7, 7), "fails on features"),
         (lambda: nn.GRU(30, 4), "a tuple"),
@@ -56,12 +57,13 @@ def test_the_crnn_takes_clips_of_any_size(bands, frames, whole_clip):
             ("LSTM", {"proj_size": 2}),
         ]
     ),
+    st.booleans(),
     st.integers(1, 3),
     st.fixed_dictionaries({key: st.booleans() for key in ("bias", "batch_first", "bidirectional")}),
 )
-def test_unrolled_layers_equal_pytorchs(kind, layers, options):
+def test_recurrent_layers_equal_pytorchs(kind, one_task, layers, options):
     rnn = getattr(nn, kind[0])(3, 4, layers, **kind[1], **options).double()
     sequence = torch.randn(5, 6, 3, dtype=torch.float64)
-    with EpisodeOperations():
-        unrolled = rnn(sequence)
-    torch.testing.assert_close(unrolled, rnn(sequence))
+    with EpisodeOperations(one_task):
+        swapped = rnn(sequence)
+    torch.testing.assert_close(swapped, rnn(sequence))

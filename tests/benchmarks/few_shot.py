@@ -44,7 +44,7 @@ def meta_step(name, ways=5, shots=1, length=5, tasks=8, second_order=False, opti
         return seconds(step, tasks)
 
     return Row(
-        f"{name}, {tasks} tasks",
+        f"{name}, {tasks} task{'s' * (tasks > 1)}",
         lambda: through_fit(StepTimer, "maml_gb/esc50", settings),
         {"plain per-task loop": plain}
         | (peers.metaaudio_maml(tasks, second_order=second_order) if is_the_papers else {}),

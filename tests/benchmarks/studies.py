@@ -52,7 +52,7 @@ def one_by_one():
 
 def two_at_once(environment):
     def fit(out):
-        command("fit", "mmt/demo", "--data.root=data", "--out", out, "--trainer.max_steps=10")
+        command("fit", "mmt/demo", "--data.root=data", "--out", out, "--trainer.max_steps=40")
 
     def both():
         with ThreadPoolExecutor(2) as pool:
@@ -83,7 +83,7 @@ ROWS = [
         write_sweep,
     ),
     Row(
-        "two `fit`s at once, 10 steps each",
+        "two `fit`s at once, 40 steps each",
         lambda: two_at_once({}),
         {"OpenMP's default waiting": lambda: two_at_once({"GOMP_SPINCOUNT": "300000"})},
         lambda: write_recordings(DATA),

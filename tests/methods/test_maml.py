@@ -165,3 +165,16 @@ def test_scoring_under_vmap_equals_one_task_at_a_time(backbone):
     model, (support, labels, query, _) = sized(backbone).eval(), tasks()
     together = model.adapt(support, labels, 3)(query)
     torch.testing.assert_close(together[1:2], model.adapt(support[1:2], labels, 3)(query[1:2]))
+
+
+@pytest.mark.parametrize("kind", ["GRU", "LSTM", "RNN"])
+def test_recurrent_backbones_train_and_adapt_in_mixed_precision(kind, class_folders, device):
+    model = MAML(users.Recurrent(kind), LogMel(mels=20), inner_steps=2, second_order=True)
+    data = EpisodeDataModule(class_folders, tasks=2, steps_per_epoch=1, validation_tasks=2)
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    trainer = Trainer(
+        accelerator=device.type, devices=1, precision="bf16-mixed", max_steps=1, **quiet
+    )
+    trainer.fit(model, data)
+    assert trainer.callback_metrics["train/loss"].isfinite()
+    assert 0 < trainer.validate(model, data, verbose=False)[0]["val/map"] <= 1
