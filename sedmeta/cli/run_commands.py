@@ -38,7 +38,8 @@ def list_presets(arguments: Namespace) -> None:
 def fit(arguments: Namespace) -> None:
     """Train, then test the best checkpoint. The same command again resumes."""
     if any(re.match(r"--(print_config|[\w.]+\.help)\b", word) for word in arguments.options):
-        return _explain(arguments)
+        _explain(arguments)
+        return
     require(arguments.out, "Name the run's folder, with --out RUN.")
     with heavy_imports():
         from sedmeta.callbacks.wandb_logger import Wandb
@@ -59,7 +60,7 @@ def fit(arguments: Namespace) -> None:
         wandb=Wandb(arguments.wandb, **settings) if arguments.wandb else None,
         checkpoint_minutes=arguments.checkpoint_minutes,
     )
-    return print_json(results)
+    print_json(results)
 
 
 def _explain(arguments: Namespace) -> None:

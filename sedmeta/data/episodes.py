@@ -2,7 +2,6 @@
 
 import logging
 import math
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sedmeta.audio.augmentation import drop_frames, filter_gains, shift_frames
+from sedmeta.audio.augmentation import filter_gains, shift_frames
 from sedmeta.audio.decoding import MAX_CLIP_SECONDS
 from sedmeta.contracts.batches import DataSummary, Episodes
 from sedmeta.contracts.blueprint import records_arguments
@@ -22,22 +21,13 @@ from sedmeta.corpora.clips import Clip, clip_seconds, fingerprint
 from sedmeta.corpora.layouts import Layout, read_clip_corpus
 from sedmeta.data.base import Batches, StepwiseDataModule
 from sedmeta.data.episode_sampler import EpisodeSampler
-from sedmeta.data.features import Features
+from sedmeta.data.episode_split import Split
 
 log = logging.getLogger(__name__)
 
 _LONGEST_AUTOMATIC_SECONDS = 10.0
 _MAX_CLIPS_PER_TASK = 10_000
 _EVALUATION_BATCH_CLIPS = 1000
-
-
-@dataclass
-class _Split:
-    classes: list[str]
-    clips: list[Clip]
-    sampler: EpisodeSampler
-    features: Features
-    faster: Features | None  # the speed-changed copies, where the support is augmented
 
 
 class EpisodeDataModule(StepwiseDataModule):
@@ -120,7 +110,7 @@ class EpisodeDataModule(StepwiseDataModule):
         self.speed, self.gaps, self.gap_share = speed, gaps, gap_share
         self.time_shift, self.filter_db = time_shift, filter_db
         self.drop_small_classes, self.evaluation_seed = drop_small_classes, evaluation_seed
-        self.splits: dict[str, _Split] = {}
+        self.splits: dict[str, Split] = {}
         self.set_up_for: object = None
 
     def setup(self, stage: str) -> None:
@@ -161,7 +151,7 @@ class EpisodeDataModule(StepwiseDataModule):
         augmented = {split: own for split, own in excerpts.items() if self._augments(split)}
         faster = self.load_features(augmented, self.clip_seconds, self.speed)
         self.splits = {
-            split: _Split(
+            split: Split(
                 names,
                 clips[split],
                 self._sampler(names, by_class),
@@ -233,7 +223,7 @@ class EpisodeDataModule(StepwiseDataModule):
 
     def training_batch(self, step: int) -> Episodes:
         rng = generator("episodes", run_seed(), step)
-        batch = self._episodes("train", *self._draw("train", rng))
+        batch = self.splits["train"].episodes(self._draw("train", rng), self.gap_share, self.device)
         return batch._replace(
             support=self._varied(batch.support, rng), query=self._varied(batch.query, rng)
         )
@@ -264,39 +254,11 @@ class EpisodeDataModule(StepwiseDataModule):
         size = per_rank * world_size()
 
         def batch(index: int) -> Episodes:
-            return self._episodes(
-                split, *(part[index * size : (index + 1) * size] for part in drawn)
-            )
+            own = [part[index * size : (index + 1) * size] for part in drawn]
+            return self.splits[split].episodes(own, self.gap_share, self.device)
 
         return Batches(batch, -(-self.tasks[split] // size))
 
     def _draw(self, split: str, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         classes, support, query = self.splits[split].sampler.draw(rng, self.tasks[split])
         return classes, support, query, rng.random((*support.shape, self.gaps), np.float32)
-
-    def _episodes(self, name: str, *drawn: np.ndarray) -> Episodes:
-        split, total, device = self.splits[name], len(drawn[0]), self.device
-        classes, support, query, gaps = (part[own_share(total)] for part in drawn)
-        views = [split.features.take(support, device)]
-        if split.faster is not None:
-            positions = torch.from_numpy(gaps).to(device, non_blocking=True)
-            views += [
-                split.faster.take(support, device),
-                drop_frames(views[0], positions, self.gap_share),
-            ]
-        ids = (
-            support,
-            support + len(split.clips),
-            -1 - np.arange(support.size).reshape(support.shape),
-        )
-        labels = torch.arange(split.sampler.ways, device=device)
-        return Episodes(
-            support=torch.cat(views, 1),
-            support_labels=labels.repeat_interleave(self.shots).repeat(len(views)),
-            query=split.features.take(query, device),
-            query_labels=labels.repeat_interleave(self.queries),
-            classes=torch.from_numpy(classes),
-            support_ids=torch.from_numpy(np.concatenate(ids[: len(views)], 1)),
-            query_ids=torch.from_numpy(query),
-            total_tasks=total,
-        )
