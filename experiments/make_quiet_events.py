@@ -12,9 +12,9 @@ import soundfile
 import soxr
 
 from sedmeta.audio import read_audio
-from sedmeta.audio.activity import active_spans
-from sedmeta.corpora import esc50
-from sedmeta.corpora.table_writing import write_table
+from sedmeta.corpora.clips import esc50
+from sedmeta.synthesis.activity import active_spans
+from sedmeta.tables.writing import write_table
 
 RATE, SECONDS, EVENTS = 16_000, 150, 30
 TARGETS = [

@@ -16,10 +16,10 @@ import soundfile
 from scipy import signal
 
 from sedmeta.audio import read_audio
-from sedmeta.audio.activity import active_spans
-from sedmeta.corpora import esc50
-from sedmeta.corpora.table_writing import write_table
-from sedmeta.corpora.tables import read_table
+from sedmeta.corpora.clips import esc50
+from sedmeta.synthesis.activity import active_spans
+from sedmeta.tables.delimited import read_table
+from sedmeta.tables.writing import write_table
 
 RATE, LENGTH, FRAME = 16_000, 160_000, 160
 TARGETS = [

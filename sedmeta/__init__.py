@@ -3,28 +3,28 @@
 Each command's Python call is here. They load on first use, so `import sedmeta` needs no torch.
 """
 
-from sedmeta.contracts.lazy import lazy_exports
+from sedmeta._utils.lazy import lazy_exports
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "SedmetaError": "contracts.errors",
+    "SedmetaError": "core.errors",
     "Wandb": "callbacks.wandb_logger",
-    "build": "contracts.blueprint",
-    "check_backbone": "runs.backbone_check",
-    "classify": "inference.classify",
-    "demo": "runs.demo",
-    "detect": "inference.detect",
+    "build": "core.module_config",
+    "check_backbone": "diagnostics.backbone",
+    "classify": "inference.classify.command",
+    "demo": "studies.demo",
+    "detect": "inference.detect.command",
     "download": "corpora.download",
     "evaluate": "runs.evaluation",
-    "find": "inference.find",
+    "find": "inference.find.command",
     "fit": "runs.training",
     "load_model": "runs.checkpoint",
-    "report": "runs.reporting",
-    "score": "runs.scoring",
-    "survey_corpus": "corpora.survey",
-    "sweep": "runs.sweeps",
-    "synthesize": "corpora.soundscapes",
+    "report": "studies.reporting",
+    "score": "scoring.score",
+    "survey_corpus": "corpora.check",
+    "sweep": "studies.sweeps",
+    "synthesize": "synthesis.soundscapes",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_exports(__name__, _HOMES)

@@ -8,12 +8,12 @@ import numpy as np
 import scipy.special
 import soundfile
 
-from sedmeta.audio.toy_sounds import CLASSES, RATE, toy_scene, toy_sound, write_class_folders
-from sedmeta.contracts.events import Events, FrameScores, Reference
-from sedmeta.corpora import nsynth as nsynth_layout
-from sedmeta.corpora.detection_layouts import PARTS
-from sedmeta.corpora.esc50 import TEST_CLASSES, VALIDATION_CLASSES
-from sedmeta.runs.demo import write_recordings
+from sedmeta.core.events import Events, FrameScores, Reference
+from sedmeta.corpora.clips import nsynth as nsynth_layout
+from sedmeta.corpora.clips.esc50 import TEST_CLASSES, VALIDATION_CLASSES
+from sedmeta.corpora.detection.layouts import PARTS
+from sedmeta.studies.demo import write_recordings
+from sedmeta.synthesis.toy_sounds import CLASSES, RATE, toy_scene, toy_sound, write_class_folders
 
 
 def write_sound(path, kind=0, seconds=0.5, rate=RATE, channels=1, seed=0):

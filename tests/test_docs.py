@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from sedmeta.corpora.event_tables import read_event_table
+from sedmeta.tables.events import read_event_table
 from tests import docs, generated, quick
 
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from sedmeta.runs.presets import EXPERIMENTS
+from sedmeta.config.presets import EXPERIMENTS
 
 
 @pytest.mark.real_data

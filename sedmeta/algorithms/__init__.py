@@ -1,6 +1,6 @@
 """The methods' mathematics, without Lightning."""
 
-from sedmeta.contracts.lazy import lazy_exports
+from sedmeta._utils.lazy import lazy_exports
 
 _HOMES = {
     **dict.fromkeys(("MeanWeighting", "MinNormWeighting"), "weighting"),

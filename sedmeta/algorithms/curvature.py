@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from sedmeta.backbones.precision import full_precision
-from sedmeta.backbones.task_axis import Weights
+from sedmeta.ops.precision import full_precision
+from sedmeta.ops.task_axis import Weights
 
 
 class Curvature(nn.Module):

@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sedmeta.algorithms.curvature import Curvature
-from sedmeta.backbones.classifier import EpisodeClassifier, prototypes
-from sedmeta.backbones.precision import differentiate
-from sedmeta.backbones.task_axis import Weights
+from sedmeta.heads.classifier import EpisodeClassifier, prototypes
+from sedmeta.ops.precision import differentiate
+from sedmeta.ops.task_axis import Weights
 
 
 def smoothed_cross_entropy(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:

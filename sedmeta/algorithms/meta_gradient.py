@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from sedmeta.backbones.operations import SharedOperations
-from sedmeta.backbones.precision import compute_dtype, differentiate
-from sedmeta.contracts.ranks import sum_over_ranks
-from sedmeta.contracts.tape import Tape
+from sedmeta.ops.operations import SharedOperations
+from sedmeta.ops.precision import compute_dtype, differentiate
+from sedmeta.ops.ranks import sum_over_ranks
+from sedmeta.ops.tape import Tape
 
 
 class FlatNetwork:

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sedmeta.algorithms.meta_gradient import FlatNetwork, InnerStep, gradient
-from sedmeta.backbones.detector import Prediction
-from sedmeta.contracts.batches import MixedClips
-from sedmeta.contracts.ranks import sum_over_ranks
+from sedmeta.core.batches import MixedClips
+from sedmeta.heads.detector import Prediction
+from sedmeta.ops.ranks import sum_over_ranks
 
 LOSS_NAMES = ("strong", "weak", "consistency")
 

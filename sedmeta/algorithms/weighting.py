@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sedmeta.contracts.blueprint import records_arguments
-from sedmeta.contracts.errors import require_at_least
+from sedmeta.core.errors import require_at_least
+from sedmeta.core.module_config import records_arguments
 
 
 class MeanWeighting(nn.Module):

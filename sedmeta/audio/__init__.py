@@ -1,6 +1,6 @@
 """From audio files to features."""
 
-from sedmeta.contracts.lazy import lazy_exports
+from sedmeta._utils.lazy import lazy_exports
 
 _HOMES = {
     **dict.fromkeys(("find_audio", "inspect_audio", "read_audio"), "decoding"),

@@ -10,8 +10,8 @@ import numpy as np
 import soundfile
 import soxr
 
-from sedmeta.contracts.errors import SedmetaError, refuse_problems, require
-from sedmeta.contracts.parallel import map_files
+from sedmeta._utils.parallel import map_files
+from sedmeta.core.errors import SedmetaError, refuse_problems, require
 
 AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".w64", ".caf"}
 # Found too, so that they are reported and not passed over in silence.

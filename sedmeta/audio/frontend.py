@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torchaudio.functional import melscale_fbanks
 from torchaudio.transforms import Spectrogram
 
-from sedmeta.contracts.blueprint import records_arguments
-from sedmeta.contracts.errors import require, require_at_least
+from sedmeta.core.errors import require, require_at_least
+from sedmeta.core.module_config import records_arguments
 
 _WINDOWS = {"hann": torch.hann_window, "hamming": torch.hamming_window}
 

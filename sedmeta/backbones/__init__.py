@@ -4,13 +4,13 @@ from sedmeta.backbones.conformer import Conformer
 from sedmeta.backbones.crnn import CRNN
 from sedmeta.backbones.deep_cnn import DeepCNN
 from sedmeta.backbones.few_shot_crnn import FewShotCRNN
-from sedmeta.backbones.hugging_face import (
+from sedmeta.backbones.pooling import FirstStep, LastStep, MeanMaxPooling, MeanPooling
+from sedmeta.backbones.pretrained.hugging_face import (
     EmbeddingAdapter,
     HuggingFaceEmbeddings,
     HuggingFaceEncoder,
     HuggingFaceFeatures,
 )
-from sedmeta.backbones.pooling import FirstStep, LastStep, MeanMaxPooling, MeanPooling
 
 __all__ = [
     "CRNN",

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from sedmeta.backbones.conv_stack import ConvStack
 from sedmeta.backbones.dropout import TapedDropout
-from sedmeta.backbones.precision import widened
-from sedmeta.contracts.blueprint import records_arguments
-from sedmeta.contracts.errors import require, require_at_least
+from sedmeta.core.errors import require, require_at_least
+from sedmeta.core.module_config import records_arguments
+from sedmeta.ops.precision import widened
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:

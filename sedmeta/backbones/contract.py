@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from sedmeta.backbones.task_axis import EpisodeOperations
-from sedmeta.contracts.errors import SedmetaError, require
-from sedmeta.contracts.tape import Tape
+from sedmeta.core.errors import SedmetaError, require
+from sedmeta.ops.tape import Tape
+from sedmeta.ops.task_axis import EpisodeOperations
 
 
 class OutputShape(NamedTuple):

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.overrides import wrap_torch_function
 
-from sedmeta.backbones.batch_norm import apply_norm
 from sedmeta.backbones.dropout import TapedDropout
 from sedmeta.backbones.dynamic_conv import FrequencyDynamicConv
-from sedmeta.contracts.errors import require
+from sedmeta.core.errors import require
+from sedmeta.ops.batch_norm import apply_norm
+from sedmeta.ops.compilable import compilable
 
 _VALUES_IN_CACHE = 250_000  # of input
 
@@ -55,8 +55,7 @@ class ConvBlock(nn.Module):
         )
 
 
-# Visible to a TorchFunctionMode, which may run it compiled.
-@wrap_torch_function(lambda blocks, features, masks: (features,))
+@compilable
 def run_blocks(blocks: nn.ModuleList, features: Tensor, masks: list[Tensor | None]) -> Tensor:
     maps = features.mT.contiguous()[..., None].permute(0, 3, 1, 2)  # channels last
     for block, mask in zip(blocks, masks, strict=True):

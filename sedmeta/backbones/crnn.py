@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from sedmeta.backbones.conv_stack import ConvStack
-from sedmeta.backbones.precision import full_precision, widened
-from sedmeta.contracts.blueprint import records_arguments
-from sedmeta.contracts.errors import require_at_least
+from sedmeta.core.errors import require_at_least
+from sedmeta.core.module_config import records_arguments
+from sedmeta.ops.precision import full_precision, widened
 
 
 class CRNN(nn.Module):

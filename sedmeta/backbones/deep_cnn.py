@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sedmeta.contracts.blueprint import records_arguments
-from sedmeta.contracts.errors import require
+from sedmeta.core.errors import require
+from sedmeta.core.module_config import records_arguments
 
 
 def _layer(inputs: int, width: int) -> nn.Module:

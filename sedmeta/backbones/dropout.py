@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sedmeta.contracts.errors import require
-from sedmeta.contracts.tape import taped
+from sedmeta.core.errors import require
+from sedmeta.ops.tape import taped
 
 
 class TapedDropout(nn.Module):

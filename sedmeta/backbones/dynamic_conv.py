@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sedmeta.backbones.batch_norm import apply_norm
+from sedmeta.ops.batch_norm import apply_norm
 
 _TEMPERATURE = 31
 

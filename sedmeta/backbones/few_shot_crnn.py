@@ -6,12 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sedmeta.backbones.compiler import has_triton
-from sedmeta.backbones.precision import compute_dtype, full_precision, widened
-from sedmeta.backbones.task_axis import Weights, below, episode_norm, over_tasks
-from sedmeta.contracts.blueprint import records_arguments
-from sedmeta.contracts.errors import require_at_least
-from sedmeta.contracts.tape import tape_is_replaying, taped
+from sedmeta.core.errors import require_at_least
+from sedmeta.core.module_config import records_arguments
+from sedmeta.ops.compiler import has_triton
+from sedmeta.ops.precision import compute_dtype, full_precision, widened
+from sedmeta.ops.tape import tape_is_replaying, taped
+from sedmeta.ops.task_axis import Weights, below, episode_norm, over_tasks
 
 _EPS = 1e-5
 
@@ -121,7 +121,7 @@ class FewShotCRNN(nn.Module):
         tasks, clips, bands, frames, _ = patches.shape
         fits_a_tile = kernel.shape[2] <= 128 and self.pool <= 4
         if patches.dtype == torch.bfloat16 and fits_a_tile and has_triton(patches.device):
-            from sedmeta.backbones.fused_first_block import pooled_product
+            from sedmeta.ops.fused_first_block import pooled_product
 
             return pooled_product(patches, kernel, self._window(bands, frames), self.whole_clip)
         maps = torch.bmm(patches.flatten(0, 1).flatten(1, 2), kernel.repeat_interleave(clips, 0))

@@ -11,10 +11,10 @@ from lightning import Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
+from sedmeta._utils.files import BEST, LAST, atomic_write
 from sedmeta.callbacks.preemption import StopRequest
-from sedmeta.contracts.errors import Preempted, require
-from sedmeta.contracts.files import BEST, LAST, atomic_write
-from sedmeta.contracts.ranks import largest_over_ranks
+from sedmeta.core.errors import Preempted, require
+from sedmeta.ops.ranks import largest_over_ranks
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):

@@ -6,7 +6,7 @@ from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from tqdm import tqdm
 
-from sedmeta.contracts.progress import progress
+from sedmeta._utils.progress import progress
 
 
 class StepProgress(ProgressBar):

@@ -9,7 +9,7 @@ from typing import Any
 
 from lightning.pytorch.loggers import Logger
 
-from sedmeta.contracts.errors import Preempted
+from sedmeta.core.errors import Preempted
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from lightning import Callback, Trainer
 
+from sedmeta._utils.subsampling import evenly_spaced
 from sedmeta.audio import LogMel, read_audio
 from sedmeta.callbacks.wandb_logger import WandbReporter
-from sedmeta.contracts.batches import Episodes
-from sedmeta.contracts.ranks import sum_over_ranks
-from sedmeta.contracts.thinning import at_most
+from sedmeta.core.batches import Episodes
 from sedmeta.metrics.confusion import event_confusion
+from sedmeta.ops.ranks import sum_over_ranks
 
 _TIMELINES = 4
 _LONGEST_SECONDS = 30.0
@@ -50,7 +50,7 @@ def _image(figure: Any) -> Any:
     import PIL.Image
     import wandb
 
-    from sedmeta.reports.figures import as_png
+    from sedmeta.figures import as_png
 
     return wandb.Image(PIL.Image.open(io.BytesIO(as_png(figure))))
 
@@ -58,7 +58,7 @@ def _image(figure: Any) -> Any:
 def _few_shot_media(counts: np.ndarray, classes: list[str]) -> dict[str, Any]:
     import wandb
 
-    from sedmeta.reports.figures import confusion_figure
+    from sedmeta.figures import confusion_figure
 
     recall, precision = (counts.diagonal() / counts.sum(axis).clip(1) for axis in (1, 0))
     rows = list(map(list, zip(classes, counts.sum(1).tolist(), recall, precision, strict=True)))
@@ -71,12 +71,12 @@ def _few_shot_media(counts: np.ndarray, classes: list[str]) -> dict[str, Any]:
 def _detection_media(model: Any, data: Any) -> dict[str, Any]:
     import wandb
 
-    from sedmeta.reports.figures import confusion_figure, roc_figure, timeline_figure
+    from sedmeta.figures import confusion_figure, roc_figure, timeline_figure
 
     reference, found, classes = model.reference, model.output.events, model.reference.classes
     timelines, paths, frontend = [], data.recording_paths("test"), LogMel()
     with_events = np.unique(reference.events.clip)
-    for clip in with_events[at_most(_TIMELINES, len(with_events))]:
+    for clip in with_events[evenly_spaced(_TIMELINES, len(with_events))]:
         samples = read_audio(paths[clip], frontend.sample_rate, stop=_LONGEST_SECONDS)
         tracks = {
             "truth": reference.events[reference.events.clip == clip],

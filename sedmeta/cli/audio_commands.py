@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from sedmeta._utils.lazy import heavy_imports
 from sedmeta.cli.command import Commands, add_allow, add_command
-from sedmeta.contracts.lazy import heavy_imports
 
 _FORMATS = ["task4", "task5", "raven", "audacity"]
 
@@ -34,7 +34,7 @@ def _status(failures: Sequence[str]) -> int:
 def detect(arguments: Namespace) -> int:
     """Find timed events in recordings of any length, with a trained detector."""
     with heavy_imports():
-        from sedmeta.inference.detect import detect
+        from sedmeta.inference.detect.command import detect
 
     return _status(_call(detect, arguments).failures)
 
@@ -42,8 +42,8 @@ def detect(arguments: Namespace) -> int:
 def classify(arguments: Namespace) -> int:
     """Label clips with new classes, from a folder of examples for each."""
     with heavy_imports():
-        from sedmeta.corpora.table_writing import table_as_text
-        from sedmeta.inference.classify import Label, classify
+        from sedmeta.inference.classify.command import Label, classify
+        from sedmeta.tables.writing import table_as_text
 
     outcome = _call(classify, arguments)
     if arguments.out is None:
@@ -53,14 +53,14 @@ def classify(arguments: Namespace) -> int:
 
 def find(arguments: Namespace) -> int:
     """Find more events like a few marked ones, with or without a trained model."""
-    from sedmeta.inference.find import find
+    from sedmeta.inference.find.command import find
 
     return _status(_call(find, arguments).failures)
 
 
 def synthesize(arguments: Namespace) -> int:
     """Mix isolated events into strongly labelled soundscapes."""
-    from sedmeta.corpora.soundscapes import synthesize
+    from sedmeta.synthesis.soundscapes import synthesize
 
     return _status(_call(synthesize, arguments))
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from sedmeta.runs.console import is_first_rank
+from sedmeta._utils.console import is_first_rank
 
 Commands = Any  # argparse keeps the type of `add_subparsers` private
 

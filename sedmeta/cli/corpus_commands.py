@@ -4,9 +4,9 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
+from sedmeta._utils.lazy import heavy_imports
 from sedmeta.cli.command import Commands, add_command, add_scorer, print_json
-from sedmeta.contracts.errors import require
-from sedmeta.contracts.lazy import heavy_imports
+from sedmeta.core.errors import require
 from sedmeta.corpora.archives import CORPORA
 
 
@@ -18,13 +18,13 @@ def check(arguments: Namespace) -> int:
     )
     if arguments.backbone:
         with heavy_imports():
-            from sedmeta.runs.backbone_check import check_backbone
+            from sedmeta.diagnostics.backbone import check_backbone
 
         survey = check_backbone(
             arguments.backbone, arguments.init_args, arguments.bands, arguments.frames
         )
     else:
-        from sedmeta.corpora.survey import survey_corpus
+        from sedmeta.corpora.check import survey_corpus
 
         survey = survey_corpus(arguments.folder, arguments.ways, arguments.shots, arguments.queries)
     print(survey)
@@ -33,7 +33,7 @@ def check(arguments: Namespace) -> int:
 
 def score(arguments: Namespace) -> None:
     """Score any system's detections against the truth."""
-    from sedmeta.runs.scoring import score
+    from sedmeta.scoring.score import score
 
     scores = score(
         arguments.predictions,

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sedmeta import __version__
+from sedmeta._utils.console import report_on_stderr
 from sedmeta.cli import audio_commands, corpus_commands, run_commands, study_commands
-from sedmeta.contracts.errors import Preempted, SedmetaError, suggestion
-from sedmeta.runs.console import report_on_stderr
+from sedmeta.core.errors import Preempted, SedmetaError, suggestion
 
 
 def make_parser() -> argparse.ArgumentParser:

@@ -7,15 +7,15 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
+from sedmeta._utils.lazy import heavy_imports
 from sedmeta.cli.command import Commands, add_allow, add_command, add_scorer, print_json
-from sedmeta.contracts.errors import require
-from sedmeta.contracts.lazy import heavy_imports
+from sedmeta.core.errors import require
 
 
 def demo(arguments: Namespace) -> None:
     """Train and test on generated sounds: no download, account or GPU."""
     with heavy_imports():
-        from sedmeta.runs.demo import demo
+        from sedmeta.studies.demo import demo
 
     with tempfile.TemporaryDirectory() as scratch:
         print_json(demo(arguments.out or scratch))
@@ -23,8 +23,8 @@ def demo(arguments: Namespace) -> None:
 
 def list_presets(arguments: Namespace) -> None:
     """Show the presets."""
-    from sedmeta.runs.presets import DATA_MODULES, EXPERIMENTS, descriptions, read_yaml
-    from sedmeta.runs.sweep_plan import sweep_names
+    from sedmeta.config.presets import DATA_MODULES, EXPERIMENTS, descriptions, read_yaml
+    from sedmeta.studies.sweep_plan import sweep_names
 
     if arguments.sweeps:
         presets = {name: read_yaml(path)["description"] for name, path in sweep_names().items()}
@@ -66,8 +66,8 @@ def fit(arguments: Namespace) -> None:
 def _explain(arguments: Namespace) -> None:
     """The parser's own answer, without its list of every `nn.Module` that torch has."""
     with heavy_imports():
-        from sedmeta.runs.options import Setup
-        from sedmeta.runs.presets import preset_with_data
+        from sedmeta.config.parser import Setup
+        from sedmeta.config.presets import preset_with_data
 
     with contextlib.redirect_stdout(io.StringIO()) as answer, contextlib.suppress(SystemExit):
         Setup(preset_with_data(arguments.preset, arguments.data), arguments.options)

@@ -4,12 +4,12 @@ from argparse import Namespace
 from pathlib import Path
 
 from sedmeta.cli.command import Commands, add_command
-from sedmeta.contracts.errors import require
+from sedmeta.core.errors import require
 
 
 def sweep(arguments: Namespace) -> None:
     """Make a grid of runs over seeds. The same command again skips those that are finished."""
-    from sedmeta.runs.sweeps import sweep
+    from sedmeta.studies.sweeps import sweep
 
     require(
         all("=" in root for root in arguments.root),
@@ -24,7 +24,7 @@ def sweep(arguments: Namespace) -> None:
 
 def report(arguments: Namespace) -> None:
     """Write tables, plots and one HTML page from finished runs."""
-    from sedmeta.runs.reporting import report
+    from sedmeta.studies.reporting import report
 
     print(report(arguments.folders, arguments.out))
 

@@ -1,1 +1,1 @@
-"""On-disk layouts and annotation tables, to and from plain records."""
+"""Corpora as they lie on disk: reading, checking and downloading them."""

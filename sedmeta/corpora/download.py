@@ -10,8 +10,8 @@ import urllib.request
 import zipfile
 from pathlib import Path
 
-from sedmeta.contracts.errors import SedmetaError, refuse_problems, require, suggestion
-from sedmeta.contracts.progress import progress
+from sedmeta._utils.progress import progress
+from sedmeta.core.errors import SedmetaError, refuse_problems, require, suggestion
 from sedmeta.corpora.archives import CORPORA, Archive
 
 log = logging.getLogger(__name__)

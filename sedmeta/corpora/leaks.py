@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol
 
-from sedmeta.corpora.names import clip_id
+from sedmeta.tables.names import clip_id
 
 
 class Named(Protocol):

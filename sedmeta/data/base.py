@@ -8,7 +8,7 @@ import torch
 from lightning import LightningDataModule
 
 from sedmeta.audio.decoding import Excerpt
-from sedmeta.contracts.errors import require_at_least
+from sedmeta.core.errors import require_at_least
 from sedmeta.data.features import Features
 from sedmeta.data.store import FeatureStore
 

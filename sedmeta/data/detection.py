@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
+from sedmeta._utils.seeds import generator
 from sedmeta.audio.decoding import MAX_CLIP_SECONDS, Excerpt
-from sedmeta.contracts.batches import DataSummary, MixedClips, Windows
-from sedmeta.contracts.blueprint import records_arguments
-from sedmeta.contracts.errors import require, require_at_least, require_fraction, some_of
-from sedmeta.contracts.events import Timeline
-from sedmeta.contracts.ranks import own_share, world_size
-from sedmeta.contracts.seeds import generator
-from sedmeta.corpora.clips import fingerprint
-from sedmeta.corpora.detection_corpus import read_for_testing, read_for_training
-from sedmeta.corpora.detection_layouts import TRAINING_PARTS, DetectionLayout, Sources, find_sources
+from sedmeta.core.batches import DataSummary, MixedClips, Windows
+from sedmeta.core.errors import require, require_at_least, require_fraction, some_of
+from sedmeta.core.events import Timeline
+from sedmeta.core.module_config import records_arguments
+from sedmeta.corpora.clips.records import fingerprint
+from sedmeta.corpora.detection.corpus import read_for_testing, read_for_training
+from sedmeta.corpora.detection.layouts import TRAINING_PARTS, DetectionLayout, Sources, find_sources
 from sedmeta.data.base import Batches, StepwiseDataModule
 from sedmeta.data.mixed_batches import MixedBatches, Window, cut_into_windows
+from sedmeta.ops.ranks import own_share, world_size
 
 log = logging.getLogger(__name__)
 

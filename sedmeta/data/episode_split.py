@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from sedmeta.audio.augmentation import drop_frames
-from sedmeta.contracts.batches import Episodes
-from sedmeta.contracts.ranks import own_share
-from sedmeta.corpora.clips import Clip
+from sedmeta.core.batches import Episodes
+from sedmeta.corpora.clips.records import Clip
 from sedmeta.data.episode_sampler import EpisodeSampler
 from sedmeta.data.features import Features
+from sedmeta.ops.ranks import own_share
 
 
 @dataclass

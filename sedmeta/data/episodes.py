@@ -9,19 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sedmeta._utils.seeds import generator, run_seed
 from sedmeta.audio.augmentation import filter_gains, shift_frames
 from sedmeta.audio.decoding import MAX_CLIP_SECONDS
-from sedmeta.contracts.batches import DataSummary, Episodes
-from sedmeta.contracts.blueprint import records_arguments
-from sedmeta.contracts.errors import refuse_problems, require, require_at_least, some_of
-from sedmeta.contracts.ranks import own_share, world_size
-from sedmeta.contracts.seeds import generator, run_seed
-from sedmeta.corpora.class_split import require_enough_classes, split_classes
-from sedmeta.corpora.clips import Clip, clip_seconds, fingerprint
-from sedmeta.corpora.layouts import Layout, read_clip_corpus
+from sedmeta.core.batches import DataSummary, Episodes
+from sedmeta.core.errors import refuse_problems, require, require_at_least, some_of
+from sedmeta.core.module_config import records_arguments
+from sedmeta.corpora.clips.class_split import require_enough_classes, split_classes
+from sedmeta.corpora.clips.layouts import Layout, read_clip_corpus
+from sedmeta.corpora.clips.records import Clip, clip_seconds, fingerprint
 from sedmeta.data.base import Batches, StepwiseDataModule
 from sedmeta.data.episode_sampler import EpisodeSampler
 from sedmeta.data.episode_split import Split
+from sedmeta.ops.ranks import own_share, world_size
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sedmeta.contracts.thinning import at_most
+from sedmeta._utils.subsampling import evenly_spaced
 
 _HOST_BUDGET = 2**29
 _SHARE_OF_GPU = 0.25
@@ -59,7 +59,7 @@ class Features:
 
     def spread(self, count: int = 2048) -> Tensor:
         """At most `count` clips, evenly spaced."""
-        return self.read(np.arange(len(self))[at_most(count, len(self))])
+        return self.read(np.arange(len(self))[evenly_spaced(count, len(self))])
 
     def _fits(self, device: torch.device) -> bool:
         size = len(self) * self.clip_bytes

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sedmeta._utils.seeds import generator, run_seed
 from sedmeta.audio.augmentation import filter_gains, shift_frames
 from sedmeta.audio.decoding import Excerpt
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.contracts.batches import MixedClips
-from sedmeta.contracts.ranks import own_share
-from sedmeta.contracts.seeds import generator, run_seed
-from sedmeta.corpora.detection_corpus import Recording
-from sedmeta.corpora.detection_layouts import TRAINING_PARTS
+from sedmeta.core.batches import MixedClips
+from sedmeta.corpora.detection.corpus import Recording
+from sedmeta.corpora.detection.layouts import TRAINING_PARTS
 from sedmeta.data.features import Features
+from sedmeta.ops.ranks import own_share
 
 OVERHANG_SECONDS = 0.1  # many "10 s" clips are a little longer; that earns no second window
 

@@ -19,15 +19,15 @@ import platformdirs
 import torch
 from filelock import FileLock
 
+from sedmeta._utils.allocator import reuse_freed_memory
+from sedmeta._utils.files import atomic_write
+from sedmeta._utils.parallel import attempt, in_groups, map_files
+from sedmeta._utils.progress import progress
 from sedmeta.audio.augmentation import change_speed
 from sedmeta.audio.decoding import UNUSABLE_FILES, Excerpt, loudest_window, read_audio
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.contracts.allocator import reuse_freed_memory
-from sedmeta.contracts.blueprint import describe
-from sedmeta.contracts.errors import SedmetaError, refuse_problems
-from sedmeta.contracts.files import atomic_write
-from sedmeta.contracts.parallel import attempt, in_groups, map_files
-from sedmeta.contracts.progress import progress
+from sedmeta.core.errors import SedmetaError, refuse_problems
+from sedmeta.core.module_config import describe
 from sedmeta.data.features import Features
 
 _RECIPE = 1  # raise it whenever the same settings come to give other features

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
+from sedmeta._utils.progress import progress
 from sedmeta.audio.decoding import find_audio
-from sedmeta.contracts.errors import SedmetaError, require, some_of
-from sedmeta.contracts.progress import progress
+from sedmeta.core.errors import SedmetaError, require, some_of
 
 Audio = str | Path | Iterable[str | Path]
 Row = TypeVar("Row")

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sedmeta.audio.decoding import inspect_audio
-from sedmeta.corpora.event_tables import Annotation, TableFormat
-from sedmeta.corpora.table_writing import write_event_table
 from sedmeta.inference.batch import Input, Outcome, require_writable
+from sedmeta.tables.events import Annotation, TableFormat
+from sedmeta.tables.writing import write_event_table
 
 
 class EventOutput:

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import torch
 
-from sedmeta.contracts.allocator import reuse_freed_memory
-from sedmeta.contracts.errors import SedmetaError
+from sedmeta._utils.allocator import reuse_freed_memory
+from sedmeta.core.errors import SedmetaError
 from sedmeta.methods import Method
 from sedmeta.runs.checkpoint import load_model
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from sedmeta._utils.files import atomic_write
 from sedmeta.audio.decoding import inspect_audio
-from sedmeta.contracts.events import Events
-from sedmeta.contracts.files import atomic_write
-from sedmeta.inference.analysis import Analysis
+from sedmeta.core.events import Events
+from sedmeta.figures import as_png, timeline_figure
 from sedmeta.inference.batch import Input
-from sedmeta.reports.figures import as_png, timeline_figure
+from sedmeta.inference.find.analysis import Analysis
 
 _COLUMNS = 1500
 

@@ -10,15 +10,15 @@ from lightning import LightningModule
 from torch import Tensor, nn
 
 from sedmeta import __version__
+from sedmeta._utils.allocator import reuse_freed_memory
+from sedmeta._utils.seeds import generator, run_seed
 from sedmeta.audio.frontend import FrontEnd
 from sedmeta.backbones.contract import OutputShape, measure, settle_modes
-from sedmeta.contracts.allocator import reuse_freed_memory
-from sedmeta.contracts.batches import DataSource, DataSummary
-from sedmeta.contracts.blueprint import describe
-from sedmeta.contracts.errors import require
-from sedmeta.contracts.seeds import generator, run_seed
+from sedmeta.core.batches import DataSource, DataSummary
+from sedmeta.core.errors import require
+from sedmeta.core.module_config import describe
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 _PRECISIONS = ("bf16-mixed", "32-true", "64-true")
 
 

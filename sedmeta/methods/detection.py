@@ -7,21 +7,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sedmeta.algorithms.event_decoding import events_above, place_windows
-from sedmeta.algorithms.smoothing import Smoothing, smoothed
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.backbones.operations import SharedOperations
-from sedmeta.backbones.precision import full_precision
-from sedmeta.contracts.batches import Windows
-from sedmeta.contracts.errors import require, some_of
-from sedmeta.contracts.events import FrameScores, SystemOutput, Timeline
-from sedmeta.contracts.ranks import gather_rows
-from sedmeta.corpora.references import write_durations
-from sedmeta.corpora.system_outputs import as_annotations, write_frame_scores
-from sedmeta.corpora.table_writing import write_event_table, write_table
+from sedmeta.core.batches import Windows
+from sedmeta.core.errors import require, some_of
+from sedmeta.core.events import FrameScores, SystemOutput, Timeline
+from sedmeta.core.thresholding import events_above
 from sedmeta.methods.base import Method
 from sedmeta.metrics.scoring import Scorer, score_output
-from sedmeta.metrics.tuning import tune_decoding
+from sedmeta.ops.operations import SharedOperations
+from sedmeta.ops.precision import full_precision
+from sedmeta.ops.ranks import gather_rows
+from sedmeta.postprocess.smoothing import Smoothing, smoothed
+from sedmeta.postprocess.tuning import tune_decoding
+from sedmeta.postprocess.windows import place_windows
+from sedmeta.tables.references import write_durations
+from sedmeta.tables.system_outputs import as_annotations, write_frame_scores
+from sedmeta.tables.writing import write_event_table, write_table
 
 log = logging.getLogger(__name__)
 

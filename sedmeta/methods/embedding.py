@@ -6,14 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.backbones.classifier import prototypes
-from sedmeta.backbones.operations import SharedOperations
 from sedmeta.backbones.pooling import MeanMaxPooling
-from sedmeta.backbones.precision import differentiate, full_precision, widened
-from sedmeta.contracts.batches import DataSummary, Episodes
-from sedmeta.contracts.errors import require_at_least, require_fraction
-from sedmeta.contracts.ranks import sum_over_ranks
+from sedmeta.core.batches import DataSummary, Episodes
+from sedmeta.core.errors import require_at_least, require_fraction
+from sedmeta.heads.classifier import prototypes
 from sedmeta.methods.few_shot import FewShotMethod, Scorer
+from sedmeta.ops.operations import SharedOperations
+from sedmeta.ops.precision import differentiate, full_precision, widened
+from sedmeta.ops.ranks import sum_over_ranks
 
 _VALUES_PER_PASS = {"cpu": 400_000, "cuda": 5_000_000}
 

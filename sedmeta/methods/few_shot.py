@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from sedmeta.audio.frontend import FrontEnd, LogMel
-from sedmeta.contracts.batches import Episodes
-from sedmeta.contracts.errors import require_at_least
+from sedmeta.core.batches import Episodes
+from sedmeta.core.errors import require_at_least
 from sedmeta.methods.base import Method
 from sedmeta.metrics.episodes import EpisodeAccuracy, EpisodeMacroPrecision, EpisodeMAP
 

@@ -6,20 +6,20 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor, nn
 
-from sedmeta.algorithms.cuda_graph import GraphedStep
 from sedmeta.algorithms.curvature import Curvature
 from sedmeta.algorithms.inner_loop import InnerLoop, in_passes
 from sedmeta.algorithms.weighting import MinNormWeighting
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.backbones.classifier import EpisodeClassifier
 from sedmeta.backbones.pooling import MeanMaxPooling
-from sedmeta.backbones.precision import full_precision
-from sedmeta.contracts.batches import DataSummary, Episodes
-from sedmeta.contracts.blueprint import records_arguments
-from sedmeta.contracts.errors import require, require_at_least, require_fraction
-from sedmeta.contracts.ranks import gather_rows
-from sedmeta.contracts.tape import Tape
+from sedmeta.core.batches import DataSummary, Episodes
+from sedmeta.core.errors import require, require_at_least, require_fraction
+from sedmeta.core.module_config import records_arguments
+from sedmeta.heads.classifier import EpisodeClassifier
 from sedmeta.methods.few_shot import FewShotMethod, Scorer
+from sedmeta.ops.cuda_graph import GraphedStep
+from sedmeta.ops.precision import full_precision
+from sedmeta.ops.ranks import gather_rows
+from sedmeta.ops.tape import Tape
 
 # Input values in one pass: on a CPU what keeps the maps in cache, on a GPU what fits in 4 GB.
 _VALUES_PER_PASS = {"cpu": 420_000, "cuda": 5_100_000}

@@ -9,18 +9,18 @@ import torch
 from lightning import Callback
 from torch import Tensor, nn
 
-from sedmeta.algorithms.cuda_graph import GraphedStep
 from sedmeta.algorithms.meta_gradient import FlatNetwork
 from sedmeta.algorithms.teacher_step import LOSS_NAMES, TeacherStep
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.backbones.compiler import has_triton
-from sedmeta.backbones.detector import Detector, has_clip_token
 from sedmeta.callbacks.teacher import TeacherEMA
-from sedmeta.contracts.batches import DataSummary, MixedClips
-from sedmeta.contracts.blueprint import records_arguments
-from sedmeta.contracts.errors import require, require_at_least, require_fraction
-from sedmeta.contracts.ranks import world_size
+from sedmeta.core.batches import DataSummary, MixedClips
+from sedmeta.core.errors import require, require_at_least, require_fraction
+from sedmeta.core.module_config import records_arguments
+from sedmeta.heads.detector import Detector, has_clip_token
 from sedmeta.methods.detection import DetectionMethod
+from sedmeta.ops.compiler import has_triton
+from sedmeta.ops.cuda_graph import GraphedStep
+from sedmeta.ops.ranks import world_size
 
 _STEPS_THAT_REPAY_COMPILING = 1000
 

@@ -4,16 +4,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sedmeta._utils.seeds import generator, run_seed
+from sedmeta._utils.subsampling import evenly_spaced
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.backbones.classifier import prototypes
-from sedmeta.backbones.precision import full_precision
-from sedmeta.contracts.batches import DataSummary, Episodes
-from sedmeta.contracts.blueprint import records_arguments
-from sedmeta.contracts.errors import require_at_least, require_fraction
-from sedmeta.contracts.ranks import own_share
-from sedmeta.contracts.seeds import generator, run_seed
-from sedmeta.contracts.thinning import at_most
+from sedmeta.core.batches import DataSummary, Episodes
+from sedmeta.core.errors import require_at_least, require_fraction
+from sedmeta.core.module_config import records_arguments
+from sedmeta.heads.classifier import prototypes
 from sedmeta.methods.embedding import EmbeddingMethod
+from sedmeta.ops.precision import full_precision
+from sedmeta.ops.ranks import own_share
 
 _CLIPS_FOR_THE_CENTRE = 512
 
@@ -136,7 +136,7 @@ class SimpleShot(_Pretrained):
     def on_validation_epoch_start(self) -> None:
         if self.trainer.state.fn == "fit":
             sample = self.trainer.datamodule.training_sample()  # type: ignore[attr-defined]
-            sample = sample[at_most(_CLIPS_FOR_THE_CENTRE, len(sample))]
+            sample = sample[evenly_spaced(_CLIPS_FOR_THE_CENTRE, len(sample))]
             self.centre.copy_(self.embed_in_passes(sample).mean(0))
 
     def similarity(self, query: Tensor, support: Tensor, labels: Tensor, ways: int) -> Tensor:

@@ -1,6 +1,6 @@
 """torchmetrics classes, over pure functions."""
 
-from sedmeta.contracts.lazy import lazy_exports
+from sedmeta._utils.lazy import lazy_exports
 
 _HOMES = {
     **dict.fromkeys(("EventF1", "PSDS", "PSDS1", "PSDS2"), "detection"),

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sedmeta.algorithms.event_decoding import runs_of
-from sedmeta.contracts.events import Events, FrameScores
+from sedmeta.core.events import Events, FrameScores
+from sedmeta.core.thresholding import runs_of
 
 
 class Candidates(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sedmeta.contracts.events import Events
+from sedmeta.core.events import Events
 from sedmeta.metrics.intervals import meeting_pairs
 
 

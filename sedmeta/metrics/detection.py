@@ -9,9 +9,9 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from sedmeta.algorithms.event_decoding import events_above
-from sedmeta.contracts.errors import SedmetaError, require
-from sedmeta.contracts.events import Events, FrameScores, Reference, SystemOutput
+from sedmeta.core.errors import SedmetaError, require
+from sedmeta.core.events import Events, FrameScores, Reference, SystemOutput
+from sedmeta.core.thresholding import events_above
 from sedmeta.metrics.event_f1 import DCASE_COLLARS, Collars, EventCounts, count_events
 from sedmeta.metrics.psds import SCENARIOS, PSDSResult, Scenario, psds
 

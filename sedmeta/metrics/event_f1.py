@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sedmeta.contracts.events import Events
+from sedmeta.core.events import Events
 from sedmeta.metrics.intervals import matched, meeting_pairs
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sedmeta.algorithms.event_decoding import events_above
-from sedmeta.contracts.errors import SedmetaError
-from sedmeta.contracts.events import Events, Reference, SystemOutput
+from sedmeta.core.errors import SedmetaError
+from sedmeta.core.events import Events, Reference, SystemOutput
+from sedmeta.core.thresholding import events_above
 from sedmeta.metrics import all_thresholds
 from sedmeta.metrics.event_f1 import DCASE_COLLARS, EventCounts, count_events
 from sedmeta.metrics.psds import SCENARIOS, Curve, PSDSResult, Scenario

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sedmeta.contracts.events import Events, Reference, SystemOutput
+from sedmeta.core.events import Events, Reference, SystemOutput
 from sedmeta.metrics import all_thresholds
 from sedmeta.metrics.all_thresholds import Candidates
 from sedmeta.metrics.intervals import meeting_pairs

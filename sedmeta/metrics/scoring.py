@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from sedmeta.contracts.events import Reference, SystemOutput
+from sedmeta.core.events import Reference, SystemOutput
 from sedmeta.metrics.event_f1 import EventCounts, count_events
 from sedmeta.metrics.psds import SCENARIOS, PSDSResult, psds
 

@@ -1,1 +1,1 @@
-"""Presets, run folders and checkpoints. Import from the modules: `presets` loads without torch."""
+"""Run folders and checkpoints, and the commands `fit` and `test` that make and read them."""

@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 
-from sedmeta.contracts.batches import DataSummary
-from sedmeta.contracts.blueprint import rebuild
-from sedmeta.contracts.errors import SedmetaError, require
+from sedmeta.core.batches import DataSummary
+from sedmeta.core.errors import SedmetaError, require
+from sedmeta.core.module_config import rebuild
 from sedmeta.methods.base import CHECKPOINT_FORMAT, Method
 from sedmeta.runs.folder import RunFolder
+from sedmeta.runs.migrations import migrated
 
 
 def find_checkpoint(run: str | Path) -> Path:
@@ -39,7 +40,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
                 f"{path} has format {found}, and this sedmeta reads up to {CHECKPOINT_FORMAT}. "
                 "Upgrade sedmeta.",
             )
-            return checkpoint
+            return migrated(checkpoint)
     raise SedmetaError(f"{path} was not written by sedmeta.")
 
 

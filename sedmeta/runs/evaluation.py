@@ -5,14 +5,14 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from sedmeta.contracts.errors import require
-from sedmeta.contracts.files import require_new_folder, write_json
+from sedmeta._utils.files import require_new_folder, write_json
+from sedmeta.config.arguments import Options
+from sedmeta.config.parser import Setup
+from sedmeta.config.presets import DATA_MODULES, Config, load_preset, merged
+from sedmeta.core.errors import require
 from sedmeta.methods.detection import DetectionMethod
 from sedmeta.metrics.scoring import Scorer
-from sedmeta.runs.arguments import Options
 from sedmeta.runs.checkpoint import find_checkpoint, read_checkpoint, restore_model
-from sedmeta.runs.options import Setup
-from sedmeta.runs.presets import DATA_MODULES, Config, load_preset, merged
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from sedmeta.contracts.errors import SedmetaError, refuse_problems, require
-from sedmeta.contracts.files import BEST, LAST, read_json, read_text, write_json, write_text
-from sedmeta.runs.presets import Config, flattened, read_yaml
+from sedmeta._utils.files import BEST, LAST, read_json, read_text, write_json, write_text
+from sedmeta.config.presets import Config, flattened, read_yaml
+from sedmeta.core.errors import SedmetaError, refuse_problems, require
 
 History = dict[int, dict[str, float]]
 LENGTH_OPTIONS = ("trainer.max_steps", "trainer.max_epochs")

@@ -10,7 +10,7 @@ from typing import Any
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities import rank_zero_only
 
-from sedmeta.contracts.files import write_text
+from sedmeta._utils.files import write_text
 from sedmeta.runs.folder import read_history
 
 _SECONDS_BETWEEN_WRITES = 30

@@ -10,17 +10,17 @@ from typing import Any
 from lightning import Trainer
 from lightning.pytorch.callbacks import LambdaCallback
 
+from sedmeta._utils.files import read_json, write_json
 from sedmeta.callbacks.checkpoints import AtomicCheckpointIO, RunCheckpoints
 from sedmeta.callbacks.wandb_logger import Wandb, WandbReporter
 from sedmeta.callbacks.wandb_media import WandbMedia
-from sedmeta.contracts.errors import require
-from sedmeta.contracts.files import read_json, write_json
-from sedmeta.runs.arguments import Options
+from sedmeta.config.arguments import Options
+from sedmeta.config.parser import Setup
+from sedmeta.config.presets import flattened, preset_with_data
+from sedmeta.core.errors import require
 from sedmeta.runs.checkpoint import read_checkpoint
 from sedmeta.runs.folder import RunFolder
 from sedmeta.runs.history import HistoryLogger
-from sedmeta.runs.options import Setup
-from sedmeta.runs.presets import flattened, preset_with_data
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import torch
 from sedmeta.audio import LogMel, find_audio, read_audio
 from sedmeta.audio.augmentation import change_speed, drop_frames
 from sedmeta.audio.decoding import loudest_window
-from sedmeta.contracts.errors import SedmetaError
+from sedmeta.core.errors import SedmetaError
 from tests.reference.features import log_mel
 
 

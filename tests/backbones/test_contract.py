@@ -6,8 +6,8 @@ from torch import nn
 
 from sedmeta.backbones import FewShotCRNN
 from sedmeta.backbones.contract import measure, settle_modes
-from sedmeta.backbones.task_axis import EpisodeOperations
-from sedmeta.contracts.errors import SedmetaError
+from sedmeta.core.errors import SedmetaError
+from sedmeta.ops.task_axis import EpisodeOperations
 from tests import user_backbones as users
 
 

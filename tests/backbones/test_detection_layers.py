@@ -9,9 +9,9 @@ from sedmeta.backbones.conformer import ConvolutionModule, RelativeAttention, si
 from sedmeta.backbones.conv_stack import ConvStack
 from sedmeta.backbones.dropout import TapedDropout
 from sedmeta.backbones.dynamic_conv import FrequencyDynamicConv
-from sedmeta.backbones.operations import SharedOperations
-from sedmeta.backbones.task_axis import ready_for_episodes
-from sedmeta.contracts.tape import Tape
+from sedmeta.ops.operations import SharedOperations
+from sedmeta.ops.tape import Tape
+from sedmeta.ops.task_axis import ready_for_episodes
 from tests.reference.mean_teacher import PlainConvs
 
 

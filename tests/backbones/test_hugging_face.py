@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from sedmeta.backbones import HuggingFaceEmbeddings
-from sedmeta.contracts.errors import SedmetaError
+from sedmeta.core.errors import SedmetaError
 from sedmeta.data.store import FeatureStore
 from tests import pretrained, quick
 

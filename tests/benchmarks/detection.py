@@ -7,7 +7,7 @@ import torch
 
 import sedmeta
 from sedmeta.backbones import CRNN, Conformer
-from sedmeta.contracts.batches import MixedClips
+from sedmeta.core.batches import MixedClips
 from tests import generated, quick
 from tests.benchmarks import peers
 from tests.benchmarks.rows import DEVICE, Row, command, script, seconds

@@ -3,15 +3,15 @@
 from pathlib import Path
 
 import sedmeta
-from sedmeta.algorithms.event_decoding import events_above
-from sedmeta.algorithms.smoothing import Smoothing, smoothed
-from sedmeta.contracts.events import SystemOutput
-from sedmeta.corpora.references import write_durations
-from sedmeta.corpora.system_outputs import as_annotations, write_frame_scores
-from sedmeta.corpora.table_writing import write_event_table
+from sedmeta.core.events import SystemOutput
+from sedmeta.core.thresholding import events_above
 from sedmeta.metrics import official
 from sedmeta.metrics.event_f1 import count_events
 from sedmeta.metrics.psds import SCENARIOS, psds
+from sedmeta.postprocess.smoothing import Smoothing, smoothed
+from sedmeta.tables.references import write_durations
+from sedmeta.tables.system_outputs import as_annotations, write_frame_scores
+from sedmeta.tables.writing import write_event_table
 from tests import generated
 from tests.benchmarks import peers
 from tests.benchmarks.rows import Row, command, seconds, title

@@ -4,8 +4,8 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from sedmeta.audio.toy_sounds import write_class_folders
-from sedmeta.runs.demo import write_recordings
+from sedmeta.studies.demo import write_recordings
+from sedmeta.synthesis.toy_sounds import write_class_folders
 from tests import generated, quick
 from tests.benchmarks.rows import ON_GPU, Row, command, new_folder, seconds
 from tests.benchmarks.training import EpochTimer, ValidationTimer, through_fit

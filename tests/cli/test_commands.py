@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sedmeta.runs.presets import EXPERIMENTS, load_preset, preset_names
+from sedmeta.config.presets import EXPERIMENTS, load_preset, preset_names
 from tests import quick
 from tests.pretrained import save_small_model
 
@@ -82,7 +82,7 @@ def test_an_unknown_option_is_refused(sedmeta):
 
 @pytest.mark.real_data
 def test_esc50_is_split_as_metaaudio_splits_it(real_data):
-    from sedmeta.corpora import class_split, esc50
+    from sedmeta.corpora.clips import class_split, esc50
 
     corpus = esc50.read(real_data / "esc50")
     splits = class_split.split_classes(

@@ -1,6 +1,6 @@
 import pytest
 
-from sedmeta.corpora.layouts import read_clip_corpus, recognise
+from sedmeta.corpora.clips.layouts import read_clip_corpus, recognise
 from tests.generated import write_sound
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from lightning import Trainer, seed_everything
 
 from sedmeta.backbones import FewShotCRNN
-from sedmeta.corpora.class_split import require_enough_classes, split_classes
+from sedmeta.corpora.clips.class_split import require_enough_classes, split_classes
 from sedmeta.data import EpisodeDataModule
 from sedmeta.data.episode_sampler import EpisodeSampler
 from sedmeta.methods import MAML

@@ -4,7 +4,7 @@ from lightning import Trainer
 
 from sedmeta.audio import LogMel
 from sedmeta.backbones import FewShotCRNN, LastStep
-from sedmeta.contracts.batches import DataSummary
+from sedmeta.core.batches import DataSummary
 from sedmeta.data import EpisodeDataModule
 from sedmeta.methods import MAML
 from tests import user_backbones as users

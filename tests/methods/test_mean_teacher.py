@@ -6,7 +6,7 @@ from lightning import Trainer
 
 from sedmeta.audio import LogMel
 from sedmeta.backbones import CRNN, Conformer
-from sedmeta.contracts.batches import DataSummary, MixedClips
+from sedmeta.core.batches import DataSummary, MixedClips
 from sedmeta.data import DetectionDataModule, detection
 from sedmeta.methods import MetaMeanTeacher
 from tests import user_backbones as users

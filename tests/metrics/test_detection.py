@@ -5,14 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import median_filter
 
-from sedmeta.algorithms.event_decoding import events_above
-from sedmeta.algorithms.smoothing import Smoothing, smoothed
-from sedmeta.contracts.errors import SedmetaError
-from sedmeta.contracts.events import Events, FrameScores, SystemOutput
+from sedmeta.core.errors import SedmetaError
+from sedmeta.core.events import Events, FrameScores, SystemOutput
+from sedmeta.core.thresholding import events_above
 from sedmeta.metrics import PSDS1, PSDS2, EventF1
 from sedmeta.metrics.event_f1 import count_events
 from sedmeta.metrics.scoring import score_output
-from sedmeta.metrics.tuning import tune_decoding
+from sedmeta.postprocess.smoothing import Smoothing, smoothed
+from sedmeta.postprocess.tuning import tune_decoding
 from tests.generated import detection_case
 from tests.reference.decoding import boxes
 

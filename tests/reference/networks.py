@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from sedmeta.backbones import CRNN, LastStep
-from sedmeta.backbones.detector import Detector
+from sedmeta.heads.detector import Detector
 from tests.reference.maml import PlainClassifier
 from tests.reference.mean_teacher import PlainConvs
 from tests.user_backbones import PaperSized

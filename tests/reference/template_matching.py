@@ -10,8 +10,8 @@ import numpy as np
 import soundfile
 from scipy import signal
 
-from sedmeta.corpora.event_tables import Annotation, read_event_table
-from sedmeta.corpora.table_writing import write_event_table
+from sedmeta.tables.events import Annotation, read_event_table
+from sedmeta.tables.writing import write_event_table
 
 
 def match(path, examples):

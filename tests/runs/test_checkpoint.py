@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 import sedmeta as package
-from sedmeta.contracts.blueprint import describe, rebuild
+from sedmeta.core.module_config import describe, rebuild
 from tests import quick
 from tests import user_backbones as users
 

@@ -7,7 +7,8 @@ import sys
 import pytest
 import torch
 
-from sedmeta.runs.presets import EXPERIMENTS
+from sedmeta.config.presets import EXPERIMENTS
+from tests.callbacks.wandb_files import offline_runs
 from tests.quick import FEW_SHOT
 from tests.runs.processes import (
     EXACT,
@@ -19,7 +20,6 @@ from tests.runs.processes import (
     start,
     weights,
 )
-from tests.runs.wandb_files import offline_runs
 
 SABOTAGE = "--trainer.callbacks=[tests.runs.saboteurs.Sabotage]"
 

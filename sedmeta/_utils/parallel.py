@@ -1,0 +1,59 @@
+"""Work on many files at once."""
+
+import itertools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from sedmeta.core.errors import SedmetaError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_AHEAD = 128  # groups, so that the threads go on while the caller writes
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def attempt(work: Callable[..., Result], *arguments: object) -> Result | SedmetaError:
+    try:
+        return work(*arguments)
+    except SedmetaError as error:
+        return error
+
+
+def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    rest = iter(items)
+    return iter(lambda: list(itertools.islice(rest, size)), [])
+
+
+def map_files(
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    group: int = 1,
+    start_thread: Callable | None = None,
+) -> Iterator[Result | SedmetaError]:
+    """The results in order, with a bad file's error in place of its result.
+
+    Threads are enough: decoding, resampling and the FFT all release the interpreter's lock. A
+    thread takes `group` items at a time, for work that costs less than handing it over.
+    """
+
+    def work_on(own: list[Item]) -> list[Result | SedmetaError]:
+        return [attempt(work, item) for item in own]
+
+    pending: deque[Future] = deque()
+    pool = ThreadPoolExecutor(min(usable_cores(), 16), initializer=start_thread)
+    try:
+        for own in in_groups(items, group):
+            pending.append(pool.submit(work_on, own))
+            if len(pending) > _AHEAD:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Presets and options. Import from the modules: `presets` loads without torch."""

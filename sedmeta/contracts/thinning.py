@@ -1,6 +1,0 @@
-"""Standing a few items in for many."""
-
-
-def at_most(limit: int, count: int) -> slice:
-    """Picks evenly spaced items among `count`, starting with the first."""
-    return slice(None, None, max(1, -(-count // limit)))

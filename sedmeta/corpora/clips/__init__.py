@@ -1,0 +1,1 @@
+"""Corpora with one class per clip."""

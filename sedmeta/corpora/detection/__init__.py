@@ -1,0 +1,1 @@
+"""Corpora with timed events, tags and unlabelled recordings."""

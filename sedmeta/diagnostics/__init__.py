@@ -1,0 +1,1 @@
+"""Trying out a backbone or a machine before a run depends on it."""

@@ -1,0 +1,1 @@
+"""`sedmeta classify`: new classes from a few examples of each."""

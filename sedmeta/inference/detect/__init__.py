@@ -1,0 +1,1 @@
+"""`sedmeta detect`: timed events from a trained detector."""

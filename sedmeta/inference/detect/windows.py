@@ -1,0 +1,75 @@
+"""A detector's frame scores for a recording of any length."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from sedmeta._utils.parallel import in_groups
+from sedmeta.audio.decoding import stream_audio
+from sedmeta.core.errors import require
+from sedmeta.core.events import FrameScores
+from sedmeta.data.mixed_batches import OVERHANG_SECONDS
+from sedmeta.methods.detection import DetectionMethod
+
+_MARGIN = 0.1  # of a window at each end, where the network lacks context and its neighbour speaks
+_WINDOWS_PER_PASS = {"cpu": 24, "cuda": 64}
+
+
+class _Window(NamedTuple):
+    first_step: int
+    samples: np.ndarray
+    heard: int  # the recording's samples so far
+
+
+def _windows(model: DetectionMethod, path: Path) -> Iterator[_Window]:
+    """They start on the grid of steps. The last one moves back, to end with the recording."""
+    assert model.summary is not None
+    rate = model.frontend.sample_rate
+    length, step = round(model.summary.seconds * rate), model.step_seconds * rate
+    hop = model.steps - 2 * int(_MARGIN * model.steps)
+    held, dropped, first, previous = np.zeros(0, np.float32), 0, 0, None
+
+    def window(first: int) -> _Window:
+        return _Window(first, held[round(first * step) - dropped :][:length], dropped + len(held))
+
+    for block in stream_audio(path, rate):
+        held = np.concatenate([held, block])
+        while round(first * step) + length + OVERHANG_SECONDS * rate < dropped + len(held):
+            yield window(first)
+            held, dropped = held[round(first * step) - dropped :], round(first * step)
+            previous, first = first, first + hop
+    if previous is not None:
+        first = max(previous + 1, math.ceil((dropped + len(held)) / step) - model.steps)
+        if first > previous + hop:  # the overhang would leave steps between the two unheard
+            yield window(previous + hop)
+    yield window(first)
+
+
+@torch.no_grad()
+def score_recording(model: DetectionMethod, path: Path) -> FrameScores:
+    """Overlapping windows give one track of scores, so an event across their edge is one event."""
+    assert model.summary is not None
+    frontend, margin = model.frontend, int(_MARGIN * model.steps)
+    length, windows = round(model.summary.seconds * frontend.sample_rate), _windows(model, path)
+    parts: list[np.ndarray] = []
+    covered = 0
+    for batch in in_groups(windows, _WINDOWS_PER_PASS[model.device.type]):
+        waveforms = [torch.from_numpy(window.samples).to(model.thresholds) for window in batch]
+        # Half precision, as in the feature store that the model was trained and tested on.
+        features = torch.stack([frontend.of_clip(own, length).half() for own in waveforms])
+        for window, scores in zip(batch, model(features).float().cpu().numpy(), strict=True):
+            parts.append(scores[covered - window.first_step : model.steps - margin].copy())
+            covered += len(parts[-1])
+    values = np.concatenate([*parts, scores[covered - window.first_step :]])
+    require(np.isfinite(values).all(), f"The model's scores for {path} are NaN.")
+    edges = np.minimum(
+        np.arange(len(values) + 1) * model.step_seconds, window.heard / frontend.sample_rate
+    )
+    count = max(1, int(np.sum(np.diff(edges) > 1e-5)))
+    return FrameScores(
+        values[:count], edges[:count].round(6), edges[1 : count + 1].round(6), np.array([count])
+    )

@@ -1,0 +1,1 @@
+"""`sedmeta find`: more events like a few marked ones."""

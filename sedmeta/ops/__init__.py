@@ -1,0 +1,1 @@
+"""How networks run: kernels, precision, ranks, compiling and CUDA graphs."""

@@ -1,0 +1,131 @@
+"""Recurrent layers for CPUs, where the cost is the number of small operations.
+
+A GRU's two directions advance together, and all that does not depend on the order of the steps is
+done outside the loops. A gradient that will be differentiated again comes from plain operations.
+PyTorch's other layers are quick as they are.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sedmeta.ops.precision import full_precision, widened
+from sedmeta.ops.unrolled import CELLS
+
+
+def _plain_recurrence(from_input: Tensor, state: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    states, transposed, bias = [], weight.mT, bias[:, None]
+    for step in from_input:
+        (state,) = CELLS[torch.gru](step, torch.baddbmm(bias, state, transposed), (state,))
+        states.append(state)
+    return torch.stack(states)
+
+
+class _Recurrence(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, from_input: Tensor, initial: Tensor, weight: Tensor, bias: Tensor
+    ) -> Tensor:
+        """`(steps, directions, batch, 3 * width)` to states `(steps, directions, batch, width)`."""
+        width = initial.shape[-1]
+        gates = bias[:, None].expand_as(from_input).clone(memory_format=torch.contiguous_format)
+        gates[..., : 2 * width] += from_input[..., : 2 * width]
+        new = from_input[..., 2 * width :].clone(memory_format=torch.contiguous_format)
+        states = initial.new_empty(len(gates) + 1, *initial.shape)
+        states[0] = initial
+        transposed = weight.mT.contiguous()
+        columns = gates, gates[..., : 2 * width], *gates.chunk(3, -1), new, states[:-1], states[1:]
+        for own, both, reset, update, from_hidden, candidate, before, after in zip(
+            *columns, strict=True
+        ):
+            own.baddbmm_(before, transposed)
+            both.sigmoid_()
+            torch.lerp(candidate.addcmul_(reset, from_hidden).tanh_(), before, update, out=after)
+        ctx.save_for_backward(gates, new, states, from_input, initial, weight, bias)
+        return states[1:].clone()
+
+    @staticmethod
+    def backward(ctx: Any, from_above: Tensor) -> tuple[Tensor | None, ...]:
+        gates, new, states, *inputs = ctx.saved_tensors
+        if torch.is_grad_enabled():
+            # Fresh views: an initial state may itself depend on the other inputs.
+            own = [x.view_as(x) if x.requires_grad else x.detach().requires_grad_() for x in inputs]
+            return torch.autograd.grad(_plain_recurrence(*own), own, from_above, create_graph=True)
+        weight = inputs[2]
+        reset, update, from_hidden = gates.chunk(3, -1)
+        through_new = (1 - update) * (1 - new * new)
+        through_hidden = through_new * reset
+        # A state's slope with respect to each gate's input, to be scaled by the state's gradient.
+        slopes = [
+            through_hidden * from_hidden * (1 - reset),
+            (states[:-1] - new) * update * (1 - update),
+        ]
+        of_gates = torch.stack([*slopes, through_hidden], -2)
+        of_states = torch.cat([torch.zeros_like(states[:1]), from_above])
+        columns = (
+            of_gates,
+            of_gates.flatten(-2),
+            update,
+            of_states[:-1],
+            of_states[1:],
+            of_states[1:, ..., None, :],
+        )
+        for slope, flat, kept, before, after, spread in reversed(list(zip(*columns, strict=True))):
+            slope.mul_(spread)
+            before.addcmul_(after, kept).baddbmm_(flat, weight)
+        of_input = torch.cat([of_gates[..., :2, :].flatten(-2), of_states[1:] * through_new], -1)
+        by_direction = [
+            x.transpose(0, 1).flatten(1, 2) for x in (of_gates.flatten(-2), states[:-1])
+        ]
+        return of_input, of_states[0], by_direction[0].mT @ by_direction[1], by_direction[0].sum(1)
+
+
+def fast_gru(
+    sequence: Tensor,
+    initial: Tensor,
+    weights: Sequence[Tensor],
+    has_biases: bool,
+    layers: int,
+    dropout: float,
+    training: bool,
+    bidirectional: bool,
+    batch_first: bool,
+) -> tuple[Tensor, Tensor]:
+    """The arguments and results of `torch.gru`, for layers with biases."""
+    directions, finals = 1 + bidirectional, []
+    sequence = sequence.transpose(0, 1) if batch_first else sequence
+
+    def in_step_order(steps: Sequence[Tensor]) -> list[Tensor]:
+        return [part.flip(0) if direction else part for direction, part in enumerate(steps)]
+
+    for layer in range(layers):
+        own = weights[4 * directions * layer : 4 * directions * (layer + 1)]
+        sequence = F.dropout(sequence, dropout, training and layer > 0)
+        projected = F.linear(sequence, torch.cat(list(own[0::4])), torch.cat(list(own[2::4])))
+        from_input = torch.stack(in_step_order(projected.chunk(directions, -1)), 1).to(own[1].dtype)
+        first = initial[directions * layer : directions * (layer + 1)].to(own[1].dtype)
+        with full_precision(sequence.device):
+            states = _Recurrence.apply(
+                from_input, first, torch.stack(list(own[1::4])), torch.stack(list(own[3::4]))
+            )
+        sequence = torch.cat(in_step_order(states.unbind(1)), -1)
+        finals.append(states[-1])
+    return sequence.transpose(0, 1) if batch_first else sequence, torch.cat(finals)
+
+
+def recur_on_cpu(kernel: Callable, arguments: tuple) -> tuple[Tensor, ...]:
+    """`kernel(*arguments)` for any recurrent kernel, differentiable twice."""
+    if kernel is torch.gru and arguments[3] is True:  # it has biases, and is not packed
+        return fast_gru(*arguments)
+    with full_precision(arguments[0].device):
+        return kernel(*map(_widened_argument, arguments))
+
+
+def _widened_argument(argument: Any) -> Any:
+    if isinstance(argument, list | tuple):
+        return [widened(part) for part in argument]
+    is_values = isinstance(argument, Tensor) and argument.is_floating_point()
+    return widened(argument) if is_values else argument

@@ -1,0 +1,53 @@
+"""The kernels with which any backbone runs, outside MAML's inner loop."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch.overrides import TorchFunctionMode
+
+from sedmeta.ops.batch_norm import shared_batch_norm
+from sedmeta.ops.channels_last import call_channels_last
+from sedmeta.ops.compilable import COMPILABLE, compiled
+from sedmeta.ops.cpu_recurrence import recur_on_cpu
+from sedmeta.ops.precision import full_precision
+from sedmeta.ops.unrolled import CELLS, unrolled_call
+
+
+class SharedOperations(TorchFunctionMode):
+    """Shares batch statistics between ranks, and picks the fastest kernels that a pass allows.
+
+    Args:
+        second_order: The pass will be differentiated twice.
+        compiled: Compile the built-in backbones' convolutions.
+    """
+
+    def __init__(self, second_order: bool = False, compiled: bool = False) -> None:
+        super().__init__()
+        self.second_order, self.compiled = second_order, compiled
+
+    def __torch_function__(
+        self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
+    ) -> Any:
+        if func is F.batch_norm:
+            func = shared_batch_norm
+        elif func in COMPILABLE and self.second_order:
+            # In bfloat16 so many ReLUs land on their other side that the Hessian is a fifth out.
+            with full_precision(args[1].device):
+                return func(*args)
+        elif func in COMPILABLE and self.compiled:
+            func = compiled(func)
+        elif func in CELLS:
+            return self._recurrent(func, args)
+        if self.second_order:
+            return func(*args, **kwargs or {})
+        return call_channels_last(func, args, kwargs or {})
+
+    def _recurrent(self, func: Callable, args: tuple) -> Any:
+        if args[0].is_cpu:
+            return recur_on_cpu(func, args)
+        training = args[6 if isinstance(args[3], bool) else 7]
+        if self.second_order or (not training and torch.is_grad_enabled()):
+            return unrolled_call(func, args)
+        return func(*args)

@@ -1,0 +1,116 @@
+"""Running any module with its own weights for each of several tasks."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, runtime_checkable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.func import functional_call, vmap
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.overrides import TorchFunctionMode
+
+from sedmeta.ops.channels_last import call_channels_last
+from sedmeta.ops.cpu_recurrence import recur_on_cpu
+from sedmeta.ops.precision import widened
+from sedmeta.ops.tape import tape_is_running, taped
+from sedmeta.ops.unrolled import CELLS, leave_weights_in_place, unrolled_call
+
+Weights = Mapping[str, Tensor]
+"""Parameters by name, each with a leading axis of tasks."""
+
+
+@runtime_checkable
+class TaskBatched(Protocol):
+    """The optional, faster form of a backbone."""
+
+    def prepare_tasks(self, features: Tensor) -> Any:
+        """Whatever follows from `(tasks, clips, bands, frames)` alone, for all inner steps."""
+
+    def forward_tasks(self, weights: Weights, prepared: Any) -> Tensor:
+        """`(tasks, clips, steps, width)`."""
+
+
+def below(weights: Weights, child: str) -> dict[str, Tensor]:
+    """The weights of a child module, under the names that it knows."""
+    prefix = f"{child}."
+    return {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
+
+
+def episode_norm(values: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    """Batch norm of `(clips, channels, ...)` by its own statistics, or by those on a tape."""
+    if not tape_is_running():
+        return F.batch_norm(values, None, None, weight, bias, training=True, eps=eps)
+    mean, variance = taped(lambda: _moments(widened(values)))
+    return F.batch_norm(values, mean, variance, weight, bias, training=False, eps=eps)
+
+
+def _plain_norm(values: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    """Batch norm by its own statistics. PyTorch's takes twice as long to differentiate twice."""
+    axes, along_channels = [0, *range(2, values.dim())], (-1, *[1] * (values.dim() - 2))
+    centred = values - values.mean(axes, keepdim=True)
+    scale = (widened((centred * centred).mean(axes)) + eps).rsqrt()
+    scale = scale if weight is None else scale * weight
+    shift = torch.zeros_like(scale) if bias is None else bias
+    shift, scale = (x.view(along_channels).to(values.dtype) for x in (shift, scale))
+    return torch.addcmul(shift, centred, scale)
+
+
+def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Each channel's. `var_mean` is several times slower on a CPU."""
+    axes = [0, *range(2, values.dim())]
+    mean = values.mean(axes, keepdim=True)
+    return mean.flatten(), (values - mean).square().mean(axes)
+
+
+class EpisodeOperations(TorchFunctionMode):
+    """Swaps in batch norm that obeys a tape, and recurrent layers that work in an inner loop.
+
+    For `one_task`, it also takes the quicker kernels that `vmap` rules out.
+    """
+
+    def __init__(self, one_task: bool = False, second_order: bool = False) -> None:
+        super().__init__()
+        self.one_task, self.second_order = one_task, second_order
+
+    def __torch_function__(
+        self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func is F.batch_norm and kwargs["training"]:
+            norm = _plain_norm if self.second_order and args[0].is_cpu else episode_norm
+            return norm(args[0], kwargs["weight"], kwargs["bias"], kwargs["eps"])
+        if func in CELLS:
+            recur = recur_on_cpu if self.one_task and args[0].is_cpu else unrolled_call
+            return recur(func, args)
+        if self.one_task and not self.second_order:
+            return call_channels_last(func, args, kwargs)
+        return func(*args, **kwargs)
+
+
+def ready_for_episodes(module: nn.Module) -> None:
+    """Make batch norm use each episode's statistics, except in layers that are in eval mode."""
+    for layer in module.modules():
+        if isinstance(layer, _BatchNorm) and layer.training:
+            layer.track_running_stats = False
+            layer.running_mean = layer.running_var = layer.num_batches_tracked = None
+    leave_weights_in_place(module)
+
+
+def over_tasks(
+    module: nn.Module, weights: Weights, inputs: Tensor, second_order: bool = False
+) -> Any:
+    """`module` on each task's `inputs` `(tasks, clips, ...)`, with that task's weights."""
+
+    def one_task(task_weights: dict[str, Tensor], task_inputs: Tensor) -> Tensor:
+        # Fused attention has no double backward.
+        with EpisodeOperations(len(inputs) == 1, second_order), sdpa_kernel(SDPBackend.MATH):
+            output = functional_call(module, task_weights, task_inputs)
+        return output[0] if isinstance(module, nn.RNNBase) else output
+
+    if len(inputs) == 1:
+        return one_task({name: value.squeeze(0) for name, value in weights.items()}, inputs[0])[
+            None
+        ]
+    return vmap(one_task, randomness="different")(dict(weights), inputs)

@@ -1,0 +1,1 @@
+"""From a detector's raw frame scores to events."""

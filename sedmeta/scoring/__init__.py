@@ -1,0 +1,1 @@
+"""`sedmeta score`: any system's output on disk, against the truth."""

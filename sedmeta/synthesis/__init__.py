@@ -1,0 +1,1 @@
+"""Making labelled audio: soundscapes from isolated sounds, and toy sounds."""

@@ -1,0 +1,1 @@
+"""Annotation tables and system outputs, to and from plain records."""

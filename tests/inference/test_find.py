@@ -1,0 +1,187 @@
+import numpy as np
+import pytest
+import soundfile
+
+import sedmeta as package
+from sedmeta.inference.find import candidates
+from sedmeta.metrics.task5 import across_subsets, count_recording
+from sedmeta.tables.events import read_event_table
+from tests import pretrained, quick
+from tests.generated import write_calls
+
+
+def task5_table(path, calls, name="a.wav"):
+    path.write_text(
+        "Audiofilename,Starttime,Endtime,Q\n" + "".join(f"{name},{a},{b},POS\n" for a, b in calls)
+    )
+    return path
+
+
+def assert_found(events, calls):
+    np.testing.assert_allclose([event[1:3] for event in events], calls, atol=0.03)
+
+
+def test_task5_examples_give_a_table_that_scores_without_them(sedmeta, tmp_path):
+    calls = write_calls(tmp_path / "a.wav")
+    truth = task5_table(tmp_path / "a.csv", calls)
+    assert (
+        sedmeta(
+            "find", tmp_path / "a.wav", "--examples", truth, "--out", tmp_path / "found.csv"
+        ).status
+        == 0
+    )
+    assert_found(read_event_table(tmp_path / "found.csv").events, calls[5:])
+    assert sedmeta("score", tmp_path / "found.csv", "--truth", truth, "--json").json == {
+        "f_measure": 1
+    }
+    assert (
+        "is an input"
+        in sedmeta(
+            "find", tmp_path / "a.wav", "--examples", truth, "--out", truth, "--overwrite"
+        ).refusal
+    )
+
+
+def test_calls_across_the_edges_of_blocks_come_out_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(candidates, "_BLOCK_FRAMES", 300)
+    calls = write_calls(tmp_path / "a.wav", count=60)
+    assert_found(
+        package.find(tmp_path / "a.wav", task5_table(tmp_path / "a.csv", calls)).rows, calls[5:]
+    )
+
+
+def test_raven_marks_that_skip_calls_and_a_further_recording(sedmeta, tmp_path):
+    calls, further = (
+        write_calls(tmp_path / "a.wav"),
+        write_calls(tmp_path / "b.flac", seed=1, rate=44_100),
+    )
+    header = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\t"
+    header += "Low Freq (Hz)\tHigh Freq (Hz)\tCall\n"
+    rows = (
+        f"{n}\t{view} 1\t1\t{a}\t{b}\t1500\t4500\twhip\n"
+        for n, (a, b) in enumerate(calls[:15:3])
+        for view in ("Waveform", "Spectrogram")
+    )
+    (tmp_path / "a.Table.1.selections.txt").write_text(header + "".join(rows))
+    sedmeta(
+        "find",
+        tmp_path,
+        "--examples",
+        tmp_path / "a.Table.1.selections.txt",
+        "--out",
+        tmp_path / "found.txt",
+    )
+    found = read_event_table(tmp_path / "found.txt")
+    assert (found.format, found.labels) == ("raven", ["whip"])
+    assert_found(
+        [e for e in found.events if e.file == "a.wav"], [c for c in calls if c not in calls[:15:3]]
+    )
+    assert_found([e for e in found.events if e.file == "b.flac"], further)
+
+
+def test_rows_marked_as_false_alarms_teach_it(tmp_path):
+    calls = write_calls(tmp_path / "a.wav", count=40, mimics_from=12)
+    marks = "".join(f"{a}\t{b}\twhip\n" for a, b in calls[:5])
+    (tmp_path / "a.txt").write_text(marks)
+
+    def wrong():
+        found = package.find(tmp_path / "a.wav", tmp_path / "a.txt").rows
+        assert len(found) >= 35
+        return [
+            event for event in found if min(abs(event.onset - onset) for onset, _ in calls) > 0.1
+        ]
+
+    before = wrong()
+    (tmp_path / "a.txt").write_text(
+        marks + "".join(f"{e.onset}\t{e.offset}\tFalse alarm\n" for e in before[:4])
+    )
+    assert len(before) > 15
+    assert len(wrong()) < 3
+
+
+@pytest.mark.parametrize("encoder", ["maml_gb/demo", "mmt/demo", "pretrained"])
+def test_calls_above_an_encoders_band_are_found(sedmeta, encoder, corpus, tmp_path):
+    calls = write_calls(tmp_path / "a.wav", rate=192_000, hertz=45_000, count=12)
+    if encoder == "pretrained":
+        options = ["--pretrained", pretrained.save_small_model("wav2vec2", tmp_path / "model")]
+    else:
+        layout, shorter = (
+            ("recordings", quick.DETECTION) if "mmt" in encoder else ("folders", quick.FEW_SHOT)
+        )
+        sedmeta("fit", encoder, "--out", tmp_path / "run", "--data.root", corpus(layout), *shorter)
+        options = ["--run", tmp_path / "run"]
+    outcome = sedmeta(
+        "find",
+        tmp_path / "a.wav",
+        "--examples",
+        task5_table(tmp_path / "a.csv", calls),
+        "--out",
+        tmp_path / "found.csv",
+        *options,
+    )
+    assert "times slower" in outcome.err
+    # These encoders know next to nothing, so they may cost a call.
+    assert (
+        sedmeta("score", tmp_path / "found.csv", "--truth", tmp_path / "a.csv", "--json").json[
+            "f_measure"
+        ]
+        > 0.9
+    )
+
+
+def test_odd_recordings_do_not_end_the_batch(tmp_path):
+    calls = write_calls(tmp_path / "a.wav", rate=96_000, hertz=30_000, count=8)
+    for name, (samples, rate) in {
+        "silent": (96_000, 96_000),
+        "tiny": (3, 96_000),
+        "slow": (8000, 8000),
+    }.items():
+        soundfile.write(tmp_path / f"{name}.wav", np.zeros(samples), rate)
+    outcome = package.find(tmp_path, task5_table(tmp_path / "a.csv", calls))
+    assert_found(outcome.rows, calls[5:])
+    assert ["holds nothing above 4000 Hz" in failure for failure in outcome.failures] == [True]
+
+
+@pytest.mark.parametrize(
+    ("marks", "message"),
+    [
+        ("", "marks no events"),
+        ("1\t1.1\tx\n", "Mark two at least"),
+        ("1\t1\tx\n2\t2\tx\n", "Mark its start and its end"),
+        ("1\t1.1\tx\n900\t901\tx\n", "an event at 900 s"),
+        ("filename,onset,offset\nz.wav,1,2\n", "names z.wav"),
+    ],
+)
+def test_a_fault_in_the_examples_is_named(sedmeta, tmp_path, marks, message):
+    write_calls(tmp_path / "a.wav", count=5)
+    (tmp_path / "a.txt").write_text(marks)
+    assert (
+        message
+        in sedmeta(
+            "find",
+            tmp_path / "a.wav",
+            "--examples",
+            tmp_path / "a.txt",
+            "--out",
+            tmp_path / "o.txt",
+        ).refusal
+    )
+
+
+def test_the_task5_rule():
+    examples = [(n, n + 0.5) for n in range(5)]
+    positive, unknown = np.array([*examples, (10, 11), (20, 21), (30, 31)]), np.array([(40.0, 41)])
+    # Among the examples; a hit; its double; too little overlap; on an unknown event.
+    predictions = np.array([(1, 1.5), (10, 11), (10.1, 11), (20.6, 21.6), (40, 41)])
+    assert count_recording(predictions, positive, unknown).tolist() == [1, 3, 2]
+    assert (across_subsets([1, 0.5]), across_subsets([1, 0])) == (pytest.approx(2 / 3), 0)
+
+
+@pytest.mark.real_data
+def test_the_finch(sedmeta, real_data, tmp_path):
+    subsets = real_data / "finch/Validation_Set"
+    for table in subsets.glob("BF/*.csv"):
+        sedmeta(
+            "find", table.with_suffix(".ogg"), "--examples", table, "--out", tmp_path / table.name
+        )
+    assert sedmeta("score", tmp_path, "--truth", subsets, "--json").json["f_measure"] > 0.8

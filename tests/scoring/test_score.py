@@ -1,0 +1,126 @@
+import pytest
+
+from sedmeta.corpora.detection.corpus import read_tags
+from sedmeta.tables.delimited import read_table
+from sedmeta.tables.events import read_event_table
+from sedmeta.tables.references import read_durations
+
+HEADER = "filename\tonset\toffset\tevent_label\n"
+TRUTH = HEADER + "a.wav\t1\t2\tNA\na.wav\t1.5\t3\tNA\n\nb.wav\t8\t10.5\tdog\nc.wav\t\t\t\n"
+PERFECT = HEADER + "a.wav\t1\t3\tNA\nb.wav\t8\t10.5\tdog\n"
+
+
+@pytest.fixture
+def score(sedmeta, tmp_path):
+    (tmp_path / "truth.tsv").write_text(TRUTH)
+    (tmp_path / "durations.tsv").write_text(
+        "filename,duration\na.wav,10\nb.wav,10\nc.wav,100\nTotal,120\n"
+    )
+
+    def score(predictions, *options, durations=True):
+        """`predictions` is a table, or a folder's tables by name."""
+        path = tmp_path / "predictions"
+        for name, text in (
+            predictions if isinstance(predictions, dict) else {"": predictions}
+        ).items():
+            (path / name).parent.mkdir(exist_ok=True)
+            (path / name).write_text(text)
+        timing = ["--durations", tmp_path / "durations.tsv"] if durations else []
+        return sedmeta(
+            "score", path, "--truth", tmp_path / "truth.tsv", "--json", *timing, *options
+        )
+
+    return score
+
+
+def test_quirks_are_handled_and_counted(score):
+    outcome = score(PERFECT + "elsewhere.wav\t0\t1\tdog\n")
+    assert outcome.json == {"event_f1": 1, "psds1": 1, "psds2": 1}
+    for count in (
+        "1 empty rows",
+        "1 overlapping",
+        "1 events run past",
+        "1 clips are not in the truth",
+        "Scored 3 clips",
+    ):
+        assert count in outcome.err
+
+
+def test_without_durations_there_is_f1_alone(score):
+    assert score(PERFECT, durations=False).json == {"event_f1": 1}
+
+
+def test_a_table_as_a_spreadsheet_saves_it(score):
+    table = "\ufeffRun 7;;;\r\n\r\nLabel;File;Start;End\r\n"
+    table += "NA;audio/A.WAV;1,0;3,0\r\nDog;b;8;10,5\r\n;;;\r\n"
+    assert score(table).json["event_f1"] == 1
+
+
+@pytest.mark.parametrize("scorer", ["sedmeta", "sed_scores_eval", "psds_eval"])
+@pytest.mark.parametrize("table", ["", HEADER])
+def test_no_detections_score_zero(score, table, scorer):
+    assert set(score(table, "--scorer", scorer).json.values()) == {0}
+
+
+@pytest.mark.parametrize(
+    ("predictions", "message"),
+    [
+        (HEADER + "a.wav\t1\t2\tdgo\n", "unknown label 'dgo'"),
+        (HEADER + "a.wav\t3\t2\tdog\n", "line 2: the offset 2 is before the onset 3 in a.wav"),
+        (HEADER + "a.wav\t\t2\tdog\n", "lacks its onset"),
+        (HEADER + "z.wav\t1\t2\tdog\n", "none of the truth's clips"),
+        ("some,other\ntable,here\n", "no header with the columns onset and offset"),
+        ({"a.tsv": "onset\toffset\tNA\tdog\n0\t1\tnan\t0\n"}, "a.tsv, line 2: the NA 'nan'"),
+        ({"a.tsv": "onset\toffset\tNA\tcat\n0\t1\t0\t0\n"}, "unknown label 'cat'"),
+        ({"a.tsv": "onset\toffset\tNA\tdog\n0\t1\t0\t0\n2\t3\t0\t0\n"}, "where the last one ends"),
+        ({"low.tsv": PERFECT, "high.tsv": PERFECT}, "no threshold in its name"),
+    ],
+)
+def test_a_fault_is_named(score, predictions, message):
+    assert message in score(predictions).refusal
+
+
+def test_tables_by_threshold(score):
+    outcome = score(
+        {"th_0.1.tsv": PERFECT, "th_0.5.tsv": HEADER + "a.wav\t1\t3\tNA\n", "th_0.9.tsv": HEADER}
+    )
+    assert outcome.json == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
+
+
+def test_frame_scores_of_some_clips(score):
+    tables = {
+        "a.tsv": "onset\toffset\tNA\tdog\n0\t1\t0.1\t0\n1\t3\t0.9\t0\n3\t10\t0.1\t0\n",
+        "b.csv": "Offset;Onset;dog;NA\n8;0;0,1;0\n10;8;0,4;0\n",
+    }
+    outcome = score(tables)
+    assert outcome.json == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
+    assert "1 clips of the truth have no scores" in outcome.err
+
+
+@pytest.mark.real_data
+def test_the_2021_baseline_gets_its_published_figures(sedmeta, real_data):
+    tables = real_data / "desed/metadata/validation"
+    truth = [
+        "--truth",
+        tables / "validation.tsv",
+        "--durations",
+        tables / "validation_durations.tsv",
+    ]
+    figures = sedmeta("score", real_data / "desed/baseline2021", *truth, "--json").json
+    assert figures == pytest.approx(
+        {"event_f1": 0.398728, "psds1": 0.334469, "psds2": 0.528100}, abs=1e-4
+    )
+
+
+@pytest.mark.real_data
+def test_every_real_table_loads(real_data):
+    paths = list((real_data / "desed/metadata").rglob("*.tsv"))
+    assert len(paths) == 9
+    for path in paths:
+        if "durations" in path.name:
+            clips = read_durations(path)
+        elif "unlabel" in path.name:
+            clips = read_table(path, {"filename": ()})["filename"]
+        else:
+            clips = read_tags(path) if "weak" in path.name else read_event_table(path).files
+        assert len(clips) > 600
