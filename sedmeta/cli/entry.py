@@ -11,7 +11,17 @@ from pathlib import Path
 
 from sedmeta import __version__
 from sedmeta._utils.console import report_on_stderr
-from sedmeta.cli import audio_commands, corpus_commands, run_commands, study_commands
+from sedmeta.cli import (
+    check,
+    classify,
+    detect,
+    download,
+    find,
+    run_commands,
+    score,
+    study_commands,
+    synthesize,
+)
 from sedmeta.core.errors import Preempted, SedmetaError, suggestion
 
 
@@ -21,7 +31,8 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (run_commands, audio_commands, corpus_commands, study_commands):
+    for_audio = detect, classify, find, synthesize
+    for module in (run_commands, *for_audio, download, score, check, study_commands):
         module.add_commands(commands)
     return parser
 

@@ -12,8 +12,9 @@ from sedmeta.audio.decoding import MAX_CLIP_SECONDS, AudioInfo, Excerpt, decode_
 from sedmeta.core.errors import SedmetaError, some_of
 from sedmeta.corpora.clips.class_split import require_enough_classes, split_classes
 from sedmeta.corpora.clips.layouts import read_clip_corpus, recognise
-from sedmeta.corpora.detection.corpus import read_detection_corpus, read_for_training
+from sedmeta.corpora.detection.corpus import read_detection_corpus
 from sedmeta.corpora.detection.layouts import find_sources, recognise_detection
+from sedmeta.corpora.detection.splits import read_for_training
 
 
 @dataclass

@@ -13,8 +13,8 @@ from sedmeta.core.errors import require, require_at_least, require_fraction, som
 from sedmeta.core.events import Timeline
 from sedmeta.core.module_config import records_arguments
 from sedmeta.corpora.clips.records import fingerprint
-from sedmeta.corpora.detection.corpus import read_for_testing, read_for_training
 from sedmeta.corpora.detection.layouts import TRAINING_PARTS, DetectionLayout, Sources, find_sources
+from sedmeta.corpora.detection.splits import read_for_testing, read_for_training
 from sedmeta.data.base import Batches, StepwiseDataModule
 from sedmeta.data.mixed_batches import MixedBatches, Window, cut_into_windows
 from sedmeta.ops.ranks import own_share, world_size

@@ -1,7 +1,7 @@
 """N-way K-shot episodes from a corpus with one class per clip."""
 
 import logging
-import math
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -13,11 +13,11 @@ from sedmeta._utils.seeds import generator, run_seed
 from sedmeta.audio.augmentation import filter_gains, shift_frames
 from sedmeta.audio.decoding import MAX_CLIP_SECONDS
 from sedmeta.core.batches import DataSummary, Episodes
-from sedmeta.core.errors import refuse_problems, require, require_at_least, some_of
+from sedmeta.core.errors import require, require_at_least
 from sedmeta.core.module_config import records_arguments
-from sedmeta.corpora.clips.class_split import require_enough_classes, split_classes
 from sedmeta.corpora.clips.layouts import Layout, read_clip_corpus
-from sedmeta.corpora.clips.records import Clip, clip_seconds, fingerprint
+from sedmeta.corpora.clips.records import fingerprint
+from sedmeta.corpora.clips.splits import ByClass, SplitRules, choose_seconds
 from sedmeta.data.base import Batches, StepwiseDataModule
 from sedmeta.data.episode_sampler import EpisodeSampler
 from sedmeta.data.episode_split import Split
@@ -25,7 +25,6 @@ from sedmeta.ops.ranks import own_share, world_size
 
 log = logging.getLogger(__name__)
 
-_LONGEST_AUTOMATIC_SECONDS = 10.0
 _MAX_CLIPS_PER_TASK = 10_000
 _EVALUATION_BATCH_CLIPS = 1000
 
@@ -105,11 +104,13 @@ class EpisodeDataModule(StepwiseDataModule):
         self.layout, self.seconds = layout, seconds
         self.ways, self.shots, self.queries = ways, shots, queries
         self.tasks = {"train": tasks, "validation": validation_tasks, "test": test_tasks}
-        self.validation_classes, self.test_classes = validation_classes, test_classes
+        self.rules = SplitRules(
+            ways, shots, queries, validation_classes, test_classes, drop_small_classes
+        )
         self.separate_sources, self.augment_support = separate_sources, augment_support
         self.speed, self.gaps, self.gap_share = speed, gaps, gap_share
         self.time_shift, self.filter_db = time_shift, filter_db
-        self.drop_small_classes, self.evaluation_seed = drop_small_classes, evaluation_seed
+        self.evaluation_seed = evaluation_seed
         self.splits: dict[str, Split] = {}
         self.set_up_for: object = None
 
@@ -127,82 +128,30 @@ class EpisodeDataModule(StepwiseDataModule):
         corpus = read_clip_corpus(self.root, self.layout)
         for note in corpus.notes:
             log.info(note)
-        by_class = corpus.by_class()
-        validation = self.validation_classes or corpus.validation_classes
-        test = self.test_classes or corpus.test_classes
-        if trained:
-            test = test or self._unseen(list(by_class), trained)
-            if shared := sorted(set(test) & set(trained.classes)):
-                log.info(f"The model trained on classes named like these: {some_of(shared)}.")
-            classes = {"test": split_classes(by_class, self.ways, [], test)["test"]}
-        else:
-            classes = split_classes(by_class, self.ways, validation, test)
-        classes = {split: self._large_enough(names, by_class) for split, names in classes.items()}
-        require_enough_classes(classes, self.ways)
-        clips = {
-            split: [clip for name in names for clip in by_class[name]]
-            for split, names in classes.items()
-        }
-        self.clip_seconds = self._choose_seconds(
-            [c for own in clips.values() for c in own], trained
-        )
+        by_split = self.rules.split(corpus, trained)
+        clips = {split: list(chain(*own.values())) for split, own in by_split.items()}
+        self.clip_seconds = choose_seconds(list(chain(*clips.values())), self.seconds, trained)
         excerpts = {split: [clip.excerpt for clip in own] for split, own in clips.items()}
         features = self.load_features(excerpts, self.clip_seconds)
         augmented = {split: own for split, own in excerpts.items() if self._augments(split)}
         faster = self.load_features(augmented, self.clip_seconds, self.speed)
         self.splits = {
             split: Split(
-                names,
-                clips[split],
-                self._sampler(names, by_class),
-                features[split],
-                faster.get(split),
+                list(own), clips[split], self._sampler(own), features[split], faster.get(split)
             )
-            for split, names in classes.items()
+            for split, own in by_split.items()
         }
         sizes = (
             f"{k} {len(v.classes)} classes ({len(v.clips)} clips)" for k, v in self.splits.items()
         )
         log.info(f"Clips of {self.clip_seconds:g} s: {', '.join(sizes)}.")
 
-    @staticmethod
-    def _unseen(classes: list[str], trained: DataSummary) -> list[str]:
-        seen = {*trained.classes, *trained.validation_classes}.intersection(classes)
-        if seen:
-            log.info(f"Not tested, as the model has met them: {some_of(sorted(seen))}.")
-        return [name for name in classes if name not in seen]
-
-    def _large_enough(self, names: list[str], by_class: dict[str, list[Clip]]) -> list[str]:
-        needed = self.shots + self.queries
-        small = [
-            f"{name} has {len(by_class[name])}" for name in names if len(by_class[name]) < needed
-        ]
-        if small and self.drop_small_classes:
-            log.info(f"Left out, with fewer than {needed} clips: {some_of(small)}.")
-        else:
-            refuse_problems(
-                small,
-                f"Every class needs {needed} clips ({self.shots} support, {self.queries} query). "
-                "Add clips, lower --data.shots, or use --data.drop_small_classes true:",
-            )
-        return [name for name in names if len(by_class[name]) >= needed]
-
-    def _choose_seconds(self, clips: list[Clip], trained: DataSummary | None) -> float:
-        if self.seconds is not None:
-            return self.seconds
-        lengths = clip_seconds(clips)
-        longest = min(math.ceil(10 * max(lengths)) / 10, _LONGEST_AUTOMATIC_SECONDS)
-        seconds = trained.seconds if trained else longest
-        if cropped := sum(length > seconds for length in lengths):
-            log.info(f"{cropped} clips are cut to their loudest {seconds:g} s; see --data.seconds.")
-        return seconds
-
     def _augments(self, split: str) -> bool:
         return self.augment_support in ("both", "train" if split == "train" else "test")
 
-    def _sampler(self, classes: list[str], by_class: dict[str, list[Clip]]) -> EpisodeSampler:
-        sources = [[clip.source for clip in by_class[name]] for name in classes]
-        ways = min(self.ways, len(classes))
+    def _sampler(self, by_class: ByClass) -> EpisodeSampler:
+        sources = [[clip.source for clip in clips] for clips in by_class.values()]
+        ways = min(self.ways, len(by_class))
         return EpisodeSampler(sources, ways, self.shots, self.queries, self.separate_sources)
 
     def summary(self) -> DataSummary:

@@ -19,7 +19,7 @@ import platformdirs
 import torch
 from filelock import FileLock
 
-from sedmeta._utils.allocator import reuse_freed_memory
+from sedmeta._utils.allocator import reusing_freed_memory
 from sedmeta._utils.files import atomic_write
 from sedmeta._utils.parallel import attempt, in_groups, map_files
 from sedmeta._utils.progress import progress
@@ -69,12 +69,14 @@ def compute_features(
     # Short clips go in groups, or the threads would mostly wait for the interpreter's lock.
     size, threads = max(1, _SAMPLES_PER_GROUP // length), torch.get_num_threads()
     groups = in_groups(excerpts, size)
-    reuse_freed_memory()
     try:
-        for results in map_files(compute, groups, start_thread=lambda: torch.set_num_threads(1)):
-            if isinstance(results, SedmetaError):
-                raise results
-            yield from results
+        with reusing_freed_memory():
+            for results in map_files(
+                compute, groups, start_thread=lambda: torch.set_num_threads(1)
+            ):
+                if isinstance(results, SedmetaError):
+                    raise results
+                yield from results
     finally:
         torch.set_num_threads(threads)
 

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import torch
 
-from sedmeta._utils.allocator import reuse_freed_memory
 from sedmeta.core.errors import SedmetaError
 from sedmeta.methods import Method
 from sedmeta.runs.checkpoint import load_model
@@ -19,7 +18,6 @@ def best_device() -> torch.device:
 
 
 def load_for(kind: type[Kind], run: str | Path, allow: Collection[str]) -> Kind:
-    reuse_freed_memory()
     model = load_model(run, allow)
     if not isinstance(model, kind):
         raise SedmetaError(

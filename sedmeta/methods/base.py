@@ -1,6 +1,7 @@
 """What every method shares: sizing from the data, the optimiser step, logging, the checkpoint."""
 
 import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -10,7 +11,6 @@ from lightning import LightningModule
 from torch import Tensor, nn
 
 from sedmeta import __version__
-from sedmeta._utils.allocator import reuse_freed_memory
 from sedmeta._utils.seeds import generator, run_seed
 from sedmeta.audio.frontend import FrontEnd
 from sedmeta.backbones.contract import OutputShape, measure, settle_modes
@@ -55,8 +55,10 @@ class Method(LightningModule):
         """`(bands, frames)` of a clip of the training length."""
         assert self.summary is not None
         samples = round(self.summary.seconds * self.frontend.sample_rate)
+        # During `setup`, `self.device` is where the weights are going, and not where they are.
+        like = next(itertools.chain(self.frontend.buffers(), self.parameters()), torch.zeros(0))
         with torch.no_grad():
-            return self.frontend.of_clip(torch.zeros(0, device=self.device), samples)
+            return self.frontend.of_clip(torch.zeros(0, device=like.device), samples)
 
     def try_backbone(self, backbone: nn.Module) -> OutputShape:
         settle_modes(backbone)
@@ -70,7 +72,6 @@ class Method(LightningModule):
             self.trainer.precision in _PRECISIONS,
             f"The precision {self.trainer.precision} is not supported. Use bf16-mixed, 32 or 64.",
         )
-        reuse_freed_memory()
         self.blueprint = describe(self)  # a fault in it should not wait for the first checkpoint
         if self.summary is None:
             data = cast(DataSource, self.trainer.datamodule)  # type: ignore[attr-defined]

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sedmeta.ops.precision import full_precision, widened
+from sedmeta.ops.precision import call_in_full_precision, full_precision
 from sedmeta.ops.unrolled import CELLS
 
 
@@ -120,12 +120,4 @@ def recur_on_cpu(kernel: Callable, arguments: tuple) -> tuple[Tensor, ...]:
     """`kernel(*arguments)` for any recurrent kernel, differentiable twice."""
     if kernel is torch.gru and arguments[3] is True:  # it has biases, and is not packed
         return fast_gru(*arguments)
-    with full_precision(arguments[0].device):
-        return kernel(*map(_widened_argument, arguments))
-
-
-def _widened_argument(argument: Any) -> Any:
-    if isinstance(argument, list | tuple):
-        return [widened(part) for part in argument]
-    is_values = isinstance(argument, Tensor) and argument.is_floating_point()
-    return widened(argument) if is_values else argument
+    return call_in_full_precision(kernel, arguments)

@@ -11,7 +11,7 @@ from sedmeta.ops.batch_norm import shared_batch_norm
 from sedmeta.ops.channels_last import call_channels_last
 from sedmeta.ops.compilable import COMPILABLE, compiled
 from sedmeta.ops.cpu_recurrence import recur_on_cpu
-from sedmeta.ops.precision import full_precision
+from sedmeta.ops.precision import call_in_full_precision, full_precision
 from sedmeta.ops.unrolled import CELLS, unrolled_call
 
 
@@ -50,4 +50,5 @@ class SharedOperations(TorchFunctionMode):
         training = args[6 if isinstance(args[3], bool) else 7]
         if self.second_order or (not training and torch.is_grad_enabled()):
             return unrolled_call(func, args)
-        return func(*args)
+        # Any autocast runs cuDNN's kernels in float16, where unscaled gradients underflow.
+        return call_in_full_precision(func, args)

@@ -1,9 +1,11 @@
 """Keeping chosen operations out of mixed precision."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 
 def full_precision(device: torch.device) -> torch.autocast:
@@ -13,6 +15,13 @@ def full_precision(device: torch.device) -> torch.autocast:
 def widened(values: Tensor) -> Tensor:
     """Half precision as float32; float32 and float64 as they are."""
     return values.to(torch.promote_types(values.dtype, torch.float32))
+
+
+def call_in_full_precision(kernel: Callable, arguments: tuple) -> Any:
+    """`kernel(*arguments)` outside autocast, with all half-precision tensors widened."""
+    wide = tree_map_only(Tensor, lambda x: widened(x) if x.is_floating_point() else x, arguments)
+    with full_precision(arguments[0].device):
+        return kernel(*wide)
 
 
 def compute_dtype(values: Tensor) -> torch.dtype:

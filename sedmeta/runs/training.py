@@ -10,6 +10,7 @@ from typing import Any
 from lightning import Trainer
 from lightning.pytorch.callbacks import LambdaCallback
 
+from sedmeta._utils.allocator import reusing_freed_memory
 from sedmeta._utils.files import read_json, write_json
 from sedmeta.callbacks.checkpoints import AtomicCheckpointIO, RunCheckpoints
 from sedmeta.callbacks.wandb_logger import Wandb, WandbReporter
@@ -25,6 +26,7 @@ from sedmeta.runs.history import HistoryLogger
 log = logging.getLogger(__name__)
 
 
+@reusing_freed_memory()
 def fit(
     preset: str | Path,
     out: str | Path,

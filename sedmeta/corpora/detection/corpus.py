@@ -8,18 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from sedmeta._utils.seeds import shuffling_key
 from sedmeta.audio.decoding import file_seconds, find_audio
-from sedmeta.core.errors import refuse_problems, require, some_of
+from sedmeta.core.errors import require, some_of
 from sedmeta.core.events import Events, Reference
-from sedmeta.corpora.detection.layouts import TRAINING_PARTS, Source, Sources
-from sedmeta.corpora.leaks import Twins, marks_of, youtube_excerpt
+from sedmeta.corpora.detection.layouts import Source, Sources
+from sedmeta.corpora.leaks import marks_of
 from sedmeta.tables.delimited import read_table
 from sedmeta.tables.events import FILE_HEADINGS, LABEL_HEADINGS, EventTable, read_event_table
 from sedmeta.tables.names import ClipIndex, distinct_labels, label_indices
 from sedmeta.tables.references import Note, as_events, count_note
-
-_HELD_OUT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -120,7 +117,7 @@ def _present(source: Source, names: Iterable[str] | None, note: Note) -> dict[st
     return {name: recordings[position] for name, position in found.items() if position is not None}
 
 
-def _in_order(recordings: Iterable[Recording]) -> list[Recording]:
+def in_order(recordings: Iterable[Recording]) -> list[Recording]:
     return sorted(
         {recording.name: recording for recording in recordings}.values(), key=lambda r: r.name
     )
@@ -129,7 +126,7 @@ def _in_order(recordings: Iterable[Recording]) -> list[Recording]:
 def _unlabelled(source: Source, note: Note) -> list[Recording]:
     table = read_table(source.table, {"filename": FILE_HEADINGS}) if source.table else None
     names = table.filled("filename") if table else None
-    return _in_order(_present(source, names, note).values())
+    return in_order(_present(source, names, note).values())
 
 
 def _tagged(
@@ -139,82 +136,14 @@ def _tagged(
     present = _present(source, tags, note)
     for name, recording in present.items():
         recording.tags[:] = sorted({*recording.tags, *(index[tag] for tag in tags[name])})
-    return _in_order(present.values())
+    return in_order(present.values())
 
 
 def _timed(source: Source, table: EventTable, classes: list[str], note: Note) -> list[Recording]:
     require(all(table.files), f"{table.path} needs a filename column.")
-    recordings = _in_order(_present(source, table.files, note).values())
+    recordings = in_order(_present(source, table.files, note).values())
     durations = np.array([recording.seconds for recording in recordings])
     events = as_events(table, ClipIndex(r.name for r in recordings), classes, note, durations)
     for clip, label, onset, offset, _ in events.rows():
         recordings[clip].events.append((label, onset, offset))
     return recordings
-
-
-def hold_out(corpus: DetectionCorpus, part: str, note: Note) -> None:
-    """Move a tenth of the strongly labelled recordings, chosen by name, into `part`."""
-    strong = corpus.parts["strong"]
-    count = max(1, round(_HELD_OUT_SHARE * len(strong)))
-    require(
-        len(strong) > count,
-        f"There is no {part} part, and too few strongly labelled files to spare some.",
-    )
-    ranked = sorted(strong, key=lambda recording: shuffling_key(recording.name))
-    corpus.parts[part] = _in_order(ranked[:count])
-    held = {recording.path for recording in corpus.parts[part]}
-    corpus.parts["strong"] = [recording for recording in strong if recording.path not in held]
-    note(f"There is no {part} part, so {count} strongly labelled files serve as one.")
-
-
-def keep_parts_apart(corpus: DetectionCorpus, note: Note) -> None:
-    """Refuse test clips that also train or validate. Validation clips leave the training parts."""
-    in_test, in_validation = Twins(corpus.parts["test"]), Twins(corpus.parts["validation"])
-    leaks = [
-        f"{recording.path} ({part}) is {twin}"
-        for part, recordings in corpus.parts.items()
-        for recording in recordings
-        if part != "test" and (twin := in_test.of(recording))
-    ]
-    refuse_problems(leaks, "These clips are in the test part too. Remove each from one side:")
-    # DESED's own tables have one such clip, which must not bar the official download.
-    tested = set(map(youtube_excerpt, corpus.parts["test"]))
-    for part in TRAINING_PARTS:
-        own = corpus.parts[part]
-        shared = {r.name for r in own if in_validation.of(r) or youtube_excerpt(r) in tested}
-        corpus.parts[part] = [recording for recording in own if recording.name not in shared]
-        if shared:
-            note(f"Left out of {part}, as they also validate or test: {some_of(sorted(shared))}.")
-
-
-def read_for_training(sources: Sources, note: Note) -> DetectionCorpus:
-    """All parts, with validation and test present and apart from the rest."""
-    require(
-        sources["strong"],
-        "There are no strongly labelled clips: a folder of audio, and a table of its events.",
-    )
-    corpus = read_detection_corpus(sources, note)
-    for part in ("test", "validation"):
-        if not sources[part]:
-            hold_out(corpus, part, note)
-    keep_parts_apart(corpus, note)
-    for part in ("strong", "validation", "test"):
-        require(
-            any(recording.events for recording in corpus.parts[part]),
-            f"The {part} part has no events.",
-        )
-    return corpus
-
-
-def read_for_testing(sources: Sources, classes: list[str], note: Note) -> DetectionCorpus:
-    """The test part alone, which without a table of its own is held out as for training."""
-    if sources["test"]:
-        corpus = read_detection_corpus({"test": sources["test"]}, note, classes)
-    else:
-        require(sources["strong"], "There is nothing to test on: no test part, and no strong one.")
-        corpus = read_detection_corpus({"strong": sources["strong"]}, note, classes)
-        hold_out(corpus, "test", note)
-    require(
-        any(recording.events for recording in corpus.parts["test"]), "The test part has no events."
-    )
-    return DetectionCorpus(classes, {"test": corpus.parts["test"]})

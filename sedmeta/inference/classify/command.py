@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from sedmeta._utils.allocator import reusing_freed_memory
 from sedmeta._utils.parallel import in_groups
 from sedmeta._utils.subsampling import evenly_spaced
 from sedmeta.audio.decoding import Excerpt
@@ -42,6 +43,7 @@ class Label(NamedTuple):
     confidence: float
 
 
+@reusing_freed_memory()
 def classify(
     run: str | Path,
     audio: Audio,

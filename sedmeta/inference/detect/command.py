@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sedmeta._utils.allocator import reusing_freed_memory
 from sedmeta._utils.files import write_text
 from sedmeta.core.errors import require, require_fraction
 from sedmeta.core.events import FrameScores
@@ -31,6 +32,7 @@ from sedmeta.tables.system_outputs import as_annotations, read_score_table, writ
 log = logging.getLogger(__name__)
 
 
+@reusing_freed_memory()
 def detect(
     run: str | Path,
     audio: Audio,

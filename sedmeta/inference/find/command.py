@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sedmeta._utils.allocator import reuse_freed_memory
+from sedmeta._utils.allocator import reusing_freed_memory
 from sedmeta.audio.decoding import inspect_audio
 from sedmeta.core.errors import require, require_at_least, require_fraction
 from sedmeta.inference.batch import Audio, Input, Outcome, gather_inputs, work_through
@@ -18,6 +18,7 @@ from sedmeta.tables.events import Annotation, TableFormat, read_event_table
 log = logging.getLogger(__name__)
 
 
+@reusing_freed_memory()
 def find(
     audio: Audio,
     examples: str | Path,
@@ -52,7 +53,6 @@ def find(
     wanted = searches(table, inputs, shots)
     sources = [table.path, *(path for search in wanted for path, _ in search.positives)]
     output = EventOutput(out, format or table.format, inputs, sources, overwrite)
-    reuse_freed_memory()
     encoder = None
     if run or pretrained:
         from sedmeta.inference.find.encoder import Encoder  # Lightning takes seconds to import

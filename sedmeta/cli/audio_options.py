@@ -1,0 +1,43 @@
+"""What the commands for a user's own audio share."""
+
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from sedmeta.cli.command import add_allow
+
+FORMATS = ["task4", "task5", "raven", "audacity"]
+
+
+def call_with(function: Callable, arguments: Namespace) -> Any:
+    """The options that were given, by name. SIGTERM acts as Ctrl-C, so finished work is saved."""
+    internal = ("handler", "parser", "takes_options", "options")
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return function(
+            **{k: v for k, v in vars(arguments).items() if v is not None and k not in internal}
+        )
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def exit_status(failures: Sequence[str]) -> int:
+    for failure in failures:
+        print(f"sedmeta: {failure}", file=sys.stderr)
+    return 1 if failures else 0
+
+
+def add_audio(parser: ArgumentParser, table_required: bool = True) -> None:
+    parser.add_argument("audio", type=Path, nargs="+", help="files and folders")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        required=table_required,
+        metavar="TABLE",
+        help="commas if .csv, else tabs",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
+    add_allow(parser)

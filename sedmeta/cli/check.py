@@ -1,0 +1,48 @@
+"""The options of `sedmeta check`."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+
+from sedmeta._utils.lazy import heavy_imports
+from sedmeta.cli.command import Commands, add_command
+from sedmeta.core.errors import require
+
+
+def check(arguments: Namespace) -> int:
+    """Report the counts and every problem of a corpus, or try out a backbone."""
+    require(
+        bool(arguments.folder) != bool(arguments.backbone),
+        "Name either a folder or --backbone CLASS_PATH.",
+    )
+    if arguments.backbone:
+        with heavy_imports():
+            from sedmeta.diagnostics.backbone import check_backbone
+
+        survey = check_backbone(
+            arguments.backbone, arguments.init_args, arguments.bands, arguments.frames
+        )
+    else:
+        from sedmeta.corpora.check import survey_corpus
+
+        survey = survey_corpus(arguments.folder, arguments.ways, arguments.shots, arguments.queries)
+    print(survey)
+    return 1 if survey.problems else 0
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "check", check)
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--backbone", metavar="CLASS_PATH")
+    parser.add_argument(
+        "--init_args", type=json.loads, metavar="JSON", help="the backbone's arguments"
+    )
+    parser.add_argument(
+        "--bands", type=int, default=128, help="of the backbone's input (default 128)"
+    )
+    parser.add_argument("--frames", type=int, default=157, help="likewise (default 157)")
+    for name, default in {"ways": 5, "shots": 1, "queries": 1}.items():
+        parser.add_argument(
+            f"--data.{name}", dest=name, type=int, default=default, metavar="N",
+            help=f"of the episodes to check for (default {default})",
+        )  # fmt: skip

@@ -1,0 +1,34 @@
+"""The options of `sedmeta detect`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from sedmeta._utils.lazy import heavy_imports
+from sedmeta.cli.audio_options import FORMATS, add_audio, call_with, exit_status
+from sedmeta.cli.command import Commands, add_command
+
+
+def detect(arguments: Namespace) -> int:
+    """Find timed events in recordings of any length, with a trained detector."""
+    with heavy_imports():
+        from sedmeta.inference.detect.command import detect
+
+    return exit_status(call_with(detect, arguments).failures)
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "detect", detect)
+    parser.add_argument("run", type=Path, help="a run folder or a checkpoint")
+    add_audio(parser)
+    parser.add_argument("--threshold", type=float, help="in place of each class's tuned one")
+    parser.add_argument("--format", choices=FORMATS, help="(default task4)")
+    parser.add_argument(
+        "--scores", type=Path, metavar="DIR", help="keep frame scores here, and reuse them"
+    )
+    parser.add_argument(
+        "--plot",
+        nargs="?",
+        const=True,
+        metavar="DIR",
+        help="draw each recording (default: beside the table)",
+    )
