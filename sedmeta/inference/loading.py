@@ -1,5 +1,6 @@
 """A trained model, ready for a user's audio."""
 
+import functools
 from collections.abc import Collection
 from pathlib import Path
 from typing import TypeVar
@@ -8,16 +9,20 @@ import torch
 
 from sedmeta.core.errors import SedmetaError
 from sedmeta.methods import Method
+from sedmeta.ops.devices import choose_accelerator
 from sedmeta.runs.checkpoint import load_model
 
 Kind = TypeVar("Kind", bound=Method)
 
 
+@functools.cache
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """The GPU if there is one, or else the CPU. A GPU that torch cannot use is refused."""
+    return torch.device(choose_accelerator())
 
 
 def load_for(kind: type[Kind], run: str | Path, allow: Collection[str]) -> Kind:
+    """The model of a run, on the best device. It must be a method of the given `kind`."""
     model = load_model(run, allow)
     if not isinstance(model, kind):
         raise SedmetaError(
