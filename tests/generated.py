@@ -181,3 +181,20 @@ def write_calls(path, count=20, rate=16_000, hertz=2500, seed=0, mimics_from=Non
         calls += [] if index % 2 else [(onset, round(onset + 0.15, 3))]
     soundfile.write(path, sound, rate)
     return calls
+
+
+def write_with_ffmpeg(path, samples, codec, rate=RATE, format=None, video=False):
+    """Mono samples in a format that libsndfile cannot write; None for a silent film."""
+    import av
+
+    with av.open(str(path), "w", format) as container:
+        film = video and container.add_stream("mpeg4", 1, width=16, height=16)
+        sound = samples is not None and container.add_stream(codec, rate, layout="mono")
+        if film:
+            container.mux([*film.encode(av.VideoFrame(16, 16, "yuv420p")), *film.encode()])
+        if sound:
+            sound.codec_context.bit_rate = min(64_000, 4 * rate)
+            frame = av.AudioFrame.from_ndarray(samples.astype(np.float32)[None], "flt", "mono")
+            frame.sample_rate, frame.pts = rate, 0
+            container.mux([*sound.encode(frame), *sound.encode()])
+    return path

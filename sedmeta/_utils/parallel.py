@@ -1,5 +1,6 @@
 """Work on many files at once."""
 
+import contextvars
 import itertools
 import os
 from collections import deque
@@ -16,10 +17,12 @@ _AHEAD = 128  # groups, so that the threads go on while the caller writes
 
 
 def usable_cores() -> int:
+    """The cores on which this process may run."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def attempt(work: Callable[..., Result], *arguments: object) -> Result | SedmetaError:
+    """The result of `work`, or the fault that it found in its input."""
     try:
         return work(*arguments)
     except SedmetaError as error:
@@ -27,6 +30,7 @@ def attempt(work: Callable[..., Result], *arguments: object) -> Result | Sedmeta
 
 
 def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Consecutive lists of `size` items. The last may be shorter."""
     rest = iter(items)
     return iter(lambda: list(itertools.islice(rest, size)), [])
 
@@ -50,7 +54,7 @@ def map_files(
     pool = ThreadPoolExecutor(min(usable_cores(), 16), initializer=start_thread)
     try:
         for own in in_groups(items, group):
-            pending.append(pool.submit(work_on, own))
+            pending.append(pool.submit(contextvars.copy_context().run, work_on, own))
             if len(pending) > _AHEAD:
                 yield from pending.popleft().result()
         while pending:

@@ -1,23 +1,30 @@
-"""Finding and decoding audio files of any rate and channel count."""
+"""Finding and decoding audio files of any format, rate and channel count."""
 
 import os
+from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import soundfile
 import soxr
 
 from sedmeta._utils.parallel import map_files
+from sedmeta.audio.notices import gathering_notices, notice
+from sedmeta.audio.opening import AudioFile, open_audio
+from sedmeta.audio.waveforms import as_mono, loudest_start, notice_lost_band
 from sedmeta.core.errors import SedmetaError, refuse_problems, require
 
-AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".w64", ".caf"}
-# Found too, so that they are reported and not passed over in silence.
-UNSUPPORTED_SUFFIXES = {".m4a", ".aac", ".wma"}
-_FOUND_SUFFIXES = (*AUDIO_SUFFIXES, *UNSUPPORTED_SUFFIXES)
-SAMPLE_RATES = range(1_000, 768_001)
+AUDIO_SUFFIXES = {
+    *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".caf", ".au"),
+    *(".flac", ".wv", ".ape", ".ogg", ".oga", ".opus", ".mp2", ".mp3", ".ac3", ".wma", ".mka"),
+    *(".m4a", ".m4b", ".aac", ".amr", ".3ga", ".3gp", ".3gpp", ".3g2"),
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".mpg", ".mpeg", ".mts", ".m2ts"),
+}
+_FOUND_SUFFIXES = tuple(AUDIO_SUFFIXES)
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_SYSTEM_FILES = ("._", ".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini")
 MAX_CLIP_SECONDS = 600
 UNUSABLE_FILES = "These files cannot be used. Mend or remove them:"
 
@@ -31,52 +38,68 @@ class Excerpt(NamedTuple):
 
 
 class AudioInfo(NamedTuple):
+    """A file's length, sample rate and number of channels."""
+
     seconds: float
     rate: int
     channels: int
 
 
+@gathering_notices()
 def find_audio(folder: Path) -> list[Path]:
-    """The audio files at any depth below `folder`, sorted, without hidden files and folders."""
+    """The audio files at any depth below `folder`, sorted. All else but tables is counted.
+
+    Links are followed, but no folder is entered twice.
+    """
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not is_hidden(name)]
-        found += map(Path(parent).joinpath, filter(names_audio, names))
+    waiting, seen = deque([folder]), set()
+    while waiting:
+        parent = waiting.popleft()
+        real = parent.resolve()
+        if real in seen or (parent != folder and folder.resolve().is_relative_to(real)):
+            notice("Passed over, as links to folders that are read already or lie above", parent)
+            continue
+        seen.add(real)
+        _, folders, names = next(os.walk(parent, onerror=_notice_unreadable), ("", [], []))
+        for name in sorted(folders):
+            if is_hidden(name):
+                notice_passed_over(parent / name)
+            elif (parent / name).is_symlink():  # last, so that a folder goes by its own name
+                waiting.append(parent / name)
+            else:
+                waiting.appendleft(parent / name)
+        for name in names:
+            (found.append if names_audio(name) else notice_passed_over)(parent / name)
     return sorted(found, key=lambda path: path.parts)
 
 
+def _notice_unreadable(error: OSError) -> None:
+    notice(f"Passed over, as folders that cannot be read: {error.strerror}", Path(error.filename))
+
+
+def notice_passed_over(path: Path) -> None:
+    """Count what is hidden or not named as audio, unless it is a table or a system's own file."""
+    if not path.name.startswith(_SYSTEM_FILES) and not path.name.lower().endswith(_TABLE_SUFFIXES):
+        notice("Passed over, as hidden or not named as audio", path)
+
+
 def names_audio(name: str) -> bool:
+    """Whether a file of this name is read as audio when its folder is searched."""
     return name.lower().endswith(_FOUND_SUFFIXES) and not is_hidden(name)
 
 
 def is_hidden(name: str) -> bool:
+    """Whether a file or folder of this name is left out of searches."""
     return name.startswith(".") or name == "__MACOSX"
 
 
-@contextmanager
-def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
-    require(path.is_file(), f"{path} is missing.")
-    require(path.stat().st_size, f"{path} is empty.")
-    try:
-        with soundfile.SoundFile(path) as file:
-            require(file.frames, f"{path} is empty: it holds no samples.")
-            require(
-                file.samplerate in SAMPLE_RATES,
-                f"{path} has a sample rate of {file.samplerate} Hz; the limits are 1 and 768 kHz.",
-            )
-            yield file
-    except soundfile.LibsndfileError as error:
-        raise SedmetaError(
-            f"{path} cannot be read as WAV, FLAC, Ogg or MP3 audio ({error.error_string})"
-        ) from error
-
-
 def inspect_audio(path: Path) -> AudioInfo:
-    """What the header says, without decoding."""
-    with open_audio(path) as file:
-        return AudioInfo(file.frames / file.samplerate, file.samplerate, file.channels)
+    """What a file holds. It is decoded only if its header cannot be trusted."""
+    with closing(open_audio(path)) as file:
+        return AudioInfo(file.frames / file.rate, file.rate, file.channels)
 
 
+@gathering_notices()
 def file_seconds(paths: Sequence[Path]) -> list[float]:
     """Each file's length. All unusable files are refused together."""
     results = list(map_files(inspect_audio, paths, group=32))
@@ -87,61 +110,57 @@ def file_seconds(paths: Sequence[Path]) -> list[float]:
 def read_audio(path: Path, rate: int, start: float = 0.0, stop: float | None = None) -> np.ndarray:
     """A clip as mono float32 `(samples,)` at `rate`."""
     block, own_rate = decode_excerpt(Excerpt(path, start, stop))
-    samples = _as_mono(block)
-    return samples if own_rate == rate else soxr.resample(samples, own_rate, rate)
+    samples = as_mono(block, path)
+    if own_rate == rate:
+        return samples
+    resampled = soxr.resample(samples, own_rate, rate)
+    if rate < own_rate:
+        notice_lost_band(samples, resampled, rate, path)
+    return resampled
 
 
 def decode_excerpt(excerpt: Excerpt) -> tuple[np.ndarray, int]:
     """`(samples, channels)` as int16 or float32, and their rate."""
     path, start, stop = excerpt
-    with open_audio(path) as file:
-        first = round(start * file.samplerate)
-        require(first < file.frames, f"{path} ends before {start:g} s.")
-        last = file.frames if stop is None else min(file.frames, round(stop * file.samplerate))
-        require(
-            last - first <= MAX_CLIP_SECONDS * file.samplerate,
-            f"{path} is longer than {MAX_CLIP_SECONDS} s, the limit for one clip. Cut it up.",
-        )
+    with closing(open_audio(path)) as file:
+        first, most = round(start * file.rate), MAX_CLIP_SECONDS * file.rate
         if first:
-            file.seek(first)
-        block = _read_block(file, max(1, last - first))
-        require(len(block), f"{path} is damaged: no samples could be decoded.")
-        return block, file.samplerate
+            require(first < file.frames, f"{path} ends before {start:g} s.")
+        count = most + 1 if stop is None else max(1, round(stop * file.rate) - first)
+        if count > most and file.frames - first > most:
+            raise SedmetaError(
+                f"{path} is longer than {MAX_CLIP_SECONDS} s, the limit for one clip. Cut it up."
+            )
+        blocks = list(_checked_blocks(file, path, first, count, count))
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks), file.rate
 
 
 def stream_audio(path: Path, rate: int) -> Iterator[np.ndarray]:
     """A recording of any length, as consecutive mono blocks at `rate`."""
-    with open_audio(path) as file:
-        resampler = (
-            soxr.ResampleStream(file.samplerate, rate, 1) if file.samplerate != rate else None
-        )
-        while len(samples := _as_mono(_read_block(file, 2**20 // file.channels))):
-            yield resampler.resample_chunk(samples) if resampler else samples
-        require(file.tell(), f"{path} is damaged: no samples could be decoded.")
+    with closing(open_audio(path)) as file:
+        resampler = soxr.ResampleStream(file.rate, rate, 1) if file.rate != rate else None
+        for block in _checked_blocks(file, path, 0, None, 2**20 // file.channels):
+            samples = as_mono(block, path)
+            resampled = resampler.resample_chunk(samples) if resampler else samples
+            if rate < file.rate:
+                notice_lost_band(samples, resampled, rate, path)
+            yield resampled
         if resampler:
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
-def _read_block(file: soundfile.SoundFile, frames: int) -> np.ndarray:
-    if file.subtype == "PCM_16":  # NumPy converts these five times as fast as libsndfile
-        return file.read(frames, "int16", always_2d=True)
-    block = file.read(frames, "float32", always_2d=True)
-    require(np.isfinite(block).all(), f"{file.name} holds samples that are NaN or infinite.")
-    return block
-
-
-def _as_mono(block: np.ndarray) -> np.ndarray:
-    samples = block[:, 0].astype(np.float32)
-    for channel in block.T[1:]:
-        samples += channel
-    samples *= (2.0**-15 if block.dtype == np.int16 else 1.0) / block.shape[1]
-    return samples
+def _checked_blocks(
+    file: AudioFile, path: Path, first: int, count: int | None, size: int
+) -> Iterator[np.ndarray]:
+    block = None
+    for block in file.blocks(first, count, size):
+        if block.dtype != np.int16 and not np.isfinite(block).all():
+            raise SedmetaError(f"{path} holds samples that are NaN or infinite.")
+        yield block
+    if block is None:
+        raise SedmetaError(f"{path} is damaged: no samples could be decoded.")
 
 
 def loudest_window(samples: np.ndarray, length: int) -> np.ndarray:
     """The `length` samples with the most energy; all of them if there are no more."""
-    if len(samples) <= length:
-        return samples
-    energy = np.concatenate([[0], np.cumsum(np.square(samples), dtype=np.float64)])
-    start = int(np.argmax(energy[length:] - energy[:-length]))
-    return samples[start : start + length]
+    return samples[loudest_start(samples, length) :][:length]

@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from sedmeta.audio.notices import gathering_notices
 from sedmeta.cli.command import add_allow
 
 FORMATS = ["task4", "task5", "raven", "audacity"]
 
 
+@gathering_notices()
 def call_with(function: Callable, arguments: Namespace) -> Any:
     """The options that were given, by name. SIGTERM acts as Ctrl-C, so finished work is saved."""
     internal = ("handler", "parser", "takes_options", "options")
@@ -25,12 +27,14 @@ def call_with(function: Callable, arguments: Namespace) -> Any:
 
 
 def exit_status(failures: Sequence[str]) -> int:
+    """Print each failure, and return 1 if there were any."""
     for failure in failures:
         print(f"sedmeta: {failure}", file=sys.stderr)
     return 1 if failures else 0
 
 
 def add_audio(parser: ArgumentParser, table_required: bool = True) -> None:
+    """Add the audio to read and the table to write."""
     parser.add_argument("audio", type=Path, nargs="+", help="files and folders")
     parser.add_argument(
         "--out",

@@ -21,6 +21,7 @@ def classify(arguments: Namespace) -> int:
 
 
 def add_commands(commands: Commands) -> None:
+    """Add `classify` to the command line."""
     parser = add_command(commands, "classify", classify)
     parser.add_argument("run", type=Path, help="a few-shot run folder or checkpoint")
     add_audio(parser, table_required=False)

@@ -15,6 +15,7 @@ def download(arguments: Namespace) -> None:
 
 
 def add_commands(commands: Commands) -> None:
+    """Add `download` to the command line."""
     parser = add_command(commands, "download", download)
     parser.add_argument("name", help=", ".join(CORPORA))
     parser.add_argument("folder", type=Path)

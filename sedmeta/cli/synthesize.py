@@ -15,6 +15,7 @@ def synthesize(arguments: Namespace) -> int:
 
 
 def add_commands(commands: Commands) -> None:
+    """Add `synthesize` to the command line."""
     parser = add_command(commands, "synthesize", synthesize)
     parser.add_argument("events", type=Path, help="a folder of isolated sounds per class")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")

@@ -9,6 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from sedmeta._utils.progress import progress
 from sedmeta.audio.decoding import find_audio
+from sedmeta.audio.notices import gathering_notices
 from sedmeta.core.errors import SedmetaError, require, some_of
 
 Audio = str | Path | Iterable[str | Path]
@@ -16,6 +17,8 @@ Row = TypeVar("Row")
 
 
 class Input(NamedTuple):
+    """An audio file that the user gave."""
+
     name: str  # in tables: the file's own, with its folders only if two files share it
     path: Path
 
@@ -29,7 +32,9 @@ class Outcome(Generic[Row]):
     failures: list[str] = field(default_factory=list)
 
 
+@gathering_notices()
 def gather_inputs(audio: Audio) -> list[Input]:
+    """The given files, and the audio in the given folders, each once."""
     given = [
         Path(path).expanduser() for path in ([audio] if isinstance(audio, str | Path) else audio)
     ]
@@ -43,6 +48,7 @@ def gather_inputs(audio: Audio) -> list[Input]:
 
 
 def require_writable(outputs: Iterable[Path], inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse an output that exists, unless asked to `overwrite` it and it is no input."""
     existing = [path for path in outputs if path.exists()]
     protected = {path.resolve() for path in inputs} if existing else set()
     for path in existing:
@@ -53,6 +59,7 @@ def require_writable(outputs: Iterable[Path], inputs: Iterable[Path], overwrite:
         require(overwrite, f"{path} exists. Choose another name, or add --overwrite.")
 
 
+@gathering_notices()
 def work_through(
     inputs: Sequence[Input],
     work: Callable[[Input], Iterable[Row]],

@@ -12,7 +12,8 @@ from sedmeta._utils.files import require_new_folder
 from sedmeta._utils.parallel import map_files
 from sedmeta._utils.progress import progress
 from sedmeta._utils.seeds import generator, shuffling_key
-from sedmeta.audio.decoding import SAMPLE_RATES, find_audio, inspect_audio, read_audio
+from sedmeta.audio.decoding import find_audio, inspect_audio, read_audio
+from sedmeta.audio.opening import SAMPLE_RATES
 from sedmeta.core.errors import SedmetaError, require, require_at_least, some_of
 from sedmeta.core.events import Events
 from sedmeta.corpora.clips.layouts import read_clip_corpus
