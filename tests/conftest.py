@@ -1,22 +1,26 @@
-import json
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 import torch
 from hypothesis import settings
 
 from sedmeta.cli import main
+from sedmeta.ops.devices import exact_float32
 from tests import generated
+from tests.emulated_cuda import plugin
+from tests.emulated_cuda.commands import Cuda
+from tests.runs.processes import Outcome
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    config.pluginmanager.register(plugin)
+
+
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
-        pytest.skip("no CUDA device")
     if item.get_closest_marker("real_data") and not os.environ.get("SEDMETA_REAL_DATA"):
         pytest.skip("SEDMETA_REAL_DATA is not set")
 
@@ -44,7 +48,15 @@ def seeded(monkeypatch):
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
-    return torch.device(request.param)
+    """Each kind of device. Float32 is exact there, so that one tolerance serves both."""
+    with exact_float32():
+        yield torch.device(request.param)
+
+
+@pytest.fixture(scope="session")
+def cuda():
+    """Runs commands on a real or emulated GPU, in tests that are marked `gpu`."""
+    return Cuda()
 
 
 @pytest.fixture(scope="session")
@@ -84,23 +96,6 @@ def corpus(tmp_path_factory, class_folders, desed, recordings):
         return made[layout]
 
     return corpus
-
-
-class Outcome(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        assert self.status == 0, self.err
-        return json.loads(self.out)
-
-    @property
-    def refusal(self):
-        assert self.status == 1, self.out
-        assert self.err.count("sedmeta: ") == 1, self.err
-        return self.err.partition("sedmeta: ")[2]
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ def test_the_kernels_equal_float64_to_second_order_in_the_interpreter():
     subprocess.check_call([sys.executable, "-c", code], env=os.environ | {"TRITON_INTERPRET": "1"})
 
 
-@pytest.mark.gpu
+@pytest.mark.gpu(triton=True)
 def test_the_kernels_equal_float64_to_second_order_on_a_gpu():
     compare_with_float64("cuda", torch.bfloat16, 0.01)
 

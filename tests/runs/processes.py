@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from typing import NamedTuple
 
 import torch
 
@@ -18,6 +19,23 @@ METHODS = {
         ["mmt/demo", *quick.DETECTION, "--model.inner_rate=0.1", "--data.time_shift=0.2"],
     ),
 }
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def refusal(self):
+        assert self.status == 1, self.out
+        assert self.err.count("sedmeta: ") == 1, self.err
+        return self.err.partition("sedmeta: ")[2]
 
 
 def command_for(method, request):
@@ -43,18 +61,15 @@ def start(*arguments, launcher=("-m", "sedmeta"), **environment):
 
 
 def finish(process):
-    """The exit status, stdout and stderr."""
     try:
         out, err = process.communicate(timeout=300)
     finally:
         process.kill()
-    return process.returncode, out, err
+    return Outcome(process.returncode, out, err)
 
 
 def results_of(process):
-    status, out, err = finish(process)
-    assert status == 0, err
-    return json.loads(out)
+    return finish(process).json
 
 
 def weights(run, name="last"):

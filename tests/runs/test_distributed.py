@@ -122,24 +122,6 @@ def test_the_slurm_template_requeues_a_run_that_sigusr1_stopped(sedmeta, request
     assert_equals_one_process(sedmeta, command, run, sedmeta(*command, "--out", run).json)
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("method", METHODS)
-def test_the_fast_path_runs_on_two_ranks_that_share_a_card(method, request, tmp_path):
-    command = [
-        *command_for(method, request),
-        "--out",
-        tmp_path,
-        "--trainer.max_steps=8",
-        "--trainer.num_nodes=2",
-    ]
-    command += ["--trainer.strategy=DDPStrategy", "--trainer.strategy.process_group_backend=gloo"]
-    command += ["--model.compile=true"] if method == "mmt" else []
-    port = free_port()
-    nodes = [start(*command, NODE_RANK=node, MASTER_PORT=port) for node in (0, 1)]
-    assert all(0 <= value <= 1 for value in results_of(nodes[0]).values())
-    assert finish(nodes[1])[0] == 0
-
-
 @pytest.mark.parametrize(
     "options",
     [

@@ -1,0 +1,4 @@
+from sedmeta.cli import main
+from tests.emulated_cuda.process import run_and_exit
+
+run_and_exit(main)
