@@ -8,6 +8,11 @@ from typing import Self
 import numpy as np
 
 
+def grouped(group: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Keys that sort by group and then by time, exactly: NumPy orders complex numbers so."""
+    return group + 1j * times
+
+
 @dataclass(frozen=True)
 class Events:
     """Parallel arrays. `clip` and `label` index lists that are kept elsewhere."""
@@ -26,6 +31,7 @@ class Events:
 
     @classmethod
     def joined(cls, parts: Sequence["Events"]) -> Self:
+        """The events of all `parts`, one after another."""
         columns = zip(*(vars(part).values() for part in [cls.from_rows([]), *parts]), strict=True)
         return cls(*map(np.concatenate, columns))
 
@@ -37,12 +43,15 @@ class Events:
 
     @property
     def length(self) -> np.ndarray:
+        """Each event's length in seconds."""
         return self.offset - self.onset
 
     def rows(self) -> list[tuple[int, int, float, float, float]]:
+        """Each event as (clip, label, onset, offset, confidence)."""
         return list(zip(*(column.tolist() for column in vars(self).values()), strict=True))
 
     def in_order(self) -> Self:
+        """Sorted by clip, then onset, then label."""
         return self[np.lexsort((self.label, self.onset, self.clip))]
 
     def merged(self, gap: float = 0.0) -> Self:
@@ -51,9 +60,8 @@ class Events:
             return self
         ordered = self[np.lexsort((self.onset, self.label, self.clip))]
         group = ordered.clip * (self.label.max() + 1) + ordered.label
-        # NumPy orders complex numbers by real part first, which keeps the groups apart exactly.
-        reach = np.maximum.accumulate(group + 1j * (ordered.offset + gap))
-        first = np.flatnonzero(np.r_[True, (group + 1j * ordered.onset)[1:] > reach[:-1]])
+        reach = np.maximum.accumulate(grouped(group, ordered.offset + gap))
+        first = np.flatnonzero(np.r_[True, grouped(group, ordered.onset)[1:] > reach[:-1]])
         return replace(
             ordered[first],
             offset=np.maximum.reduceat(ordered.offset, first),
@@ -89,6 +97,7 @@ class FrameScores:
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
     def of_class(self, label: int) -> np.ndarray:
+        """One class's scores, `(frames,)`."""
         return np.ascontiguousarray(self.values[:, label])
 
 
@@ -106,13 +115,14 @@ class Reference:
 class SystemOutput:
     """What a detector says of a reference's clips.
 
-    F1 judges `events`. PSDS judges the first there is of `scores`, `operating_points` and
-    `events`, which then count at every threshold on their confidence.
+    F1 judges `events`. PSDS judges the first there is of `scores`, `operating_points`,
+    `unmerged` and `events`. The last two count at every threshold on their confidence.
     """
 
     events: Events
     scores: FrameScores | None = None
     operating_points: list[Events] | None = None  # from the lowest threshold to the highest
+    unmerged: Events | None = None  # a class's events may overlap, as those of sliding windows do
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sedmeta.core.events import Events, FrameScores
+from sedmeta.core.events import Events, FrameScores, grouped
 from sedmeta.core.thresholding import runs_of
 
 
@@ -17,7 +17,29 @@ class Candidates(NamedTuple):
 
 
 def from_confidences(events: Events) -> Candidates:
-    return Candidates(events, np.full(len(events), -np.inf))
+    """Events of one class. Those that meet are one detection wherever both pass the threshold."""
+    runs = events.merged()
+    if len(runs) == len(events):
+        return Candidates(events, np.full(len(events), -np.inf))
+    ends = grouped(events.clip, events.onset), grouped(events.clip, events.offset)
+    edges, index = np.unique(np.concatenate(ends), return_inverse=True)
+    values = _highest_cover(*np.split(index, 2), events.confidence, len(edges))
+    lengths = np.bincount(edges.real.astype(int))
+    pieces = FrameScores(values[:, None], edges.imag, np.roll(edges.imag, -1), lengths)
+    return from_frames(pieces, values, events.label[0], -np.inf)
+
+
+def _highest_cover(
+    start: np.ndarray, stop: np.ndarray, values: np.ndarray, length: int
+) -> np.ndarray:
+    """`(length,)`: the highest value of the ranges that cover each place, or minus infinity."""
+    # Two blocks of 2**level places cover a range, and each block hands its value to its halves.
+    levels, highest = np.log2(stop - start).astype(int), np.full(length, -np.inf)
+    for level in range(levels.max(), -1, -1):
+        width, own = 2**level, levels == level
+        highest[width:] = np.maximum(highest[width:], highest[:-width])
+        np.maximum.at(highest, np.r_[start[own], stop[own] - width], np.tile(values[own], 2))
+    return highest
 
 
 def from_operating_points(points: list[Events]) -> Candidates:

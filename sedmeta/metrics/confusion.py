@@ -18,7 +18,9 @@ def event_confusion(detections: Events, truth: Events, classes: int) -> np.ndarr
     )
     overlap = np.minimum(truth.offset[actual], detections.offset[found])
     overlap -= np.maximum(truth.onset[actual], detections.onset[found])
-    order = np.lexsort((overlap, truth.label[actual] == detections.label[found]))
+    order = np.lexsort(
+        (found, detections.onset[found], overlap, truth.label[actual] == detections.label[found])
+    )
     order = order[overlap[order] > 0]
     heard = np.full(len(truth), classes)
     heard[actual[order]] = detections.label[found[order]]  # the best comes last, and stays

@@ -73,6 +73,7 @@ class EventF1(Metric):
         self.counts = self.counts + torch.from_numpy(np.stack(counts)).to(self.device)
 
     def compute(self) -> Tensor:
+        """The macro F1 of all clips so far."""
         return torch.tensor(EventCounts(*self.counts.cpu().numpy()).macro_f1, dtype=torch.float64)
 
     def per_class(self) -> Tensor:
@@ -110,6 +111,7 @@ class PSDS(Metric):
         self.events.append(torch.from_numpy(table).to(scores.device))
 
     def compute(self) -> Tensor:
+        """The PSDS of all clips so far."""
         return torch.tensor(self._result().value, dtype=torch.float64)
 
     def curves(self) -> PSDSResult:

@@ -41,13 +41,16 @@ class _MeanOverTasks(Metric):
 
     @staticmethod
     def per_task(scores: Tensor, labels: Tensor) -> Tensor:
+        """Each task's figure, `(tasks,)`."""
         raise NotImplementedError
 
     def update(self, scores: Tensor, labels: Tensor) -> None:
+        """Add tasks: scores `(tasks, queries, ways)` and labels `(queries,)`."""
         values = self.per_task(scores, labels)
         self.moments = self.moments + torch.stack([values**0, values, values**2]).sum(1)
 
     def compute(self) -> Any:
+        """The mean over all tasks so far."""
         return self.moments[1] / self.moments[0]
 
 
@@ -57,14 +60,19 @@ class EpisodeAccuracy(_MeanOverTasks):
     per_task = staticmethod(accuracy)
 
     def compute(self) -> tuple[Tensor, Tensor]:
+        """The mean accuracy, and the half-width of its 95% interval."""
         tasks, total, squares = self.moments
         variance = (squares - total**2 / tasks).clamp(min=0) / (tasks - 1).clamp(min=1)
         return total / tasks, 1.96 * (variance / tasks).sqrt()
 
 
 class EpisodeMAP(_MeanOverTasks):
+    """The mean over tasks of their mean average precision."""
+
     per_task = staticmethod(mean_average_precision)
 
 
 class EpisodeMacroPrecision(_MeanOverTasks):
+    """The mean over tasks of their precision, averaged over classes."""
+
     per_task = staticmethod(macro_precision)

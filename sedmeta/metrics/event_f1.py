@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sedmeta.core.events import Events
-from sedmeta.metrics.intervals import matched, meeting_pairs
+from sedmeta.metrics.intervals import matched, starting_within
 
 
 class Collars(NamedTuple):
@@ -33,16 +33,19 @@ class EventCounts(NamedTuple):
 
     @property
     def macro_f1(self) -> float:
+        """The mean F1 of the classes that have reference events."""
         return float(self.f1[self.actual > 0].mean()) if self.actual.any() else 0.0
 
 
 def count_events(
     detections: Events, truth: Events, classes: int, collars: Collars = DCASE_COLLARS
 ) -> EventCounts:
+    """Match detections to reference events one to one, as many as the collars allow."""
     reach = collars.onset + 1e-6
-    found, actual = meeting_pairs(
-        (detections.clip * classes + detections.label, detections.onset, detections.onset),
+    actual, found = starting_within(
         (truth.clip * classes + truth.label, truth.onset - reach, truth.onset + reach),
+        (detections.clip * classes + detections.label, detections.onset, detections.onset),
+        "left",
     )
     offset_collar = np.maximum(collars.offset, collars.offset_share * truth.length[actual])
     fits = np.abs(detections.onset[found] - truth.onset[actual]) <= collars.onset

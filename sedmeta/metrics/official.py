@@ -121,9 +121,9 @@ def sed_scores_eval_inputs(
     assert reference.durations is not None
     if (scores := output.scores) is None:
         points = output.operating_points
-        events = (
-            output.events if points is None else all_thresholds.from_operating_points(points).events
-        )
+        events = output.unmerged or output.events
+        if points is not None:
+            events = all_thresholds.from_operating_points(points).events
         frames = _events_as_scores(tool, events, reference, labels)
     else:
         frames = {}
@@ -136,6 +136,7 @@ def sed_scores_eval_inputs(
 
 
 def sed_scores_eval_psds(tool: Any, inputs: tuple, scenario: Scenario) -> tuple:
+    """What sed_scores_eval returns for one scenario, from `sed_scores_eval_inputs`."""
     crosses = scenario.alpha_ct and next(iter(inputs[0].values())).shape[1] > 3
     return tool.intersection_based.psds(
         *inputs,
@@ -179,11 +180,10 @@ def _psds_eval_psds(
     elif output.operating_points is not None:
         points = output.operating_points
     else:
-        levels = np.unique(output.events.confidence)
+        listed = output.unmerged or output.events
+        levels = np.unique(listed.confidence)
         levels = levels if len(levels) <= len(PSDS_EVAL_THRESHOLDS) else PSDS_EVAL_THRESHOLDS
-        points = [output.events[output.events.confidence >= level] for level in levels] or [
-            output.events
-        ]
+        points = [listed[listed.confidence >= level].merged() for level in levels] or [listed]
     metadata = pd.DataFrame(
         {"filename": range(len(reference.clips)), "duration": reference.durations}
     )

@@ -21,6 +21,7 @@ class DetectionScores:
     psds: dict[str, PSDSResult]
 
     def summary(self) -> dict[str, float]:
+        """The overall figures, by name."""
         return {"event_f1": self.counts.macro_f1} | {k: v.value for k, v in self.psds.items()}
 
     def per_class(self) -> list[list]:
@@ -44,6 +45,7 @@ class DetectionScores:
 def score_output(
     output: SystemOutput, reference: Reference, scorer: Scorer = "sedmeta"
 ) -> DetectionScores:
+    """Event F1 and, where the reference has durations, PSDS1 and PSDS2."""
     if scorer != "sedmeta":
         from sedmeta.metrics.official import official_scores
 

@@ -37,6 +37,7 @@ def count_recording(
 
 
 def f_measure(counts: np.ndarray) -> float:
+    """From the counts of correct, false and missed events."""
     correct, false, missed = counts
     return float(2 * correct / max(1, 2 * correct + false + missed))
 

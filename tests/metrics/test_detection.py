@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -6,11 +8,14 @@ from hypothesis import strategies as st
 from scipy.ndimage import median_filter
 
 from sedmeta.core.errors import SedmetaError
-from sedmeta.core.events import Events, FrameScores, SystemOutput
+from sedmeta.core.events import Events, FrameScores, Reference, SystemOutput
 from sedmeta.core.thresholding import events_above
 from sedmeta.metrics import PSDS1, PSDS2, EventF1
+from sedmeta.metrics.confusion import event_confusion
 from sedmeta.metrics.event_f1 import count_events
+from sedmeta.metrics.intervals import meeting_pairs
 from sedmeta.metrics.scoring import score_output
+from sedmeta.metrics.task5 import count_recording
 from sedmeta.postprocess.smoothing import Smoothing, smoothed
 from sedmeta.postprocess.tuning import tune_decoding
 from tests.generated import detection_case
@@ -138,3 +143,62 @@ def test_a_box_spans_a_shallow_dip_and_not_a_deep_one():
     line = np.repeat([0, 0.9, 0.7, 0.8, 0.05, 0.3, 0], 6)
     boxed = smoothed(FrameScores.uniform(line[None, :, None], 1), [Smoothing(3, merge_ratio=2)])
     np.testing.assert_allclose(boxed.values[:, 0], np.repeat([0, 0.8, 0.8, 0.8, 0, 0.3, 0], 6))
+
+
+@settings(max_examples=8)
+@given(seeds, st.sampled_from(["psds_eval", "sed_scores_eval"]))
+def test_overlapping_windows_join_only_at_thresholds_that_both_pass(seed, scorer):
+    _, reference = detection_case(seed, clips=4)
+    rng = np.random.default_rng(seed)
+    starts = rng.integers(0, 9, 40) / 4
+    windows = Events(
+        rng.integers(0, 4, 40),
+        rng.integers(0, 3, 40),
+        starts,
+        starts + rng.integers(1, 6, 40) / 4,
+        rng.integers(1, 6, 40) / 5,
+    )
+    assert_same_figures(SystemOutput(windows.merged(), unmerged=windows), reference, scorer)
+
+
+def calls_in_rain(calls, seed=0):
+    """One recording. The scores drift, so that most detections span a great many calls."""
+    rows = [(0, 0, n, n + 0.5) for n in range(calls)] + [(0, 1, 0, calls), (0, 2, 0, 1)]
+    drift = np.linspace(0, 1, 4 * calls)[:, None]
+    values = drift + np.random.default_rng(seed).random((4 * calls, 3)) / calls * 8
+    reference = Reference(["a"], list("abc"), Events.from_rows(rows), np.array([3600.0]))
+    return FrameScores.uniform(values[None], 0.25), reference
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_detections_that_span_many_events_equal_sed_scores_eval(seed):
+    scores, reference = calls_in_rain(60, seed)
+    assert_same_figures(output_of(scores), reference, "sed_scores_eval")
+
+
+def test_memory_stays_linear_when_one_event_spans_thousands():
+    def peak(calls):
+        scores, reference = calls_in_rain(calls)
+        truth, spans = reference.events, np.c_[reference.events.onset, reference.events.offset]
+        tracemalloc.start()
+        score_output(output_of(scores), reference)
+        score_output(SystemOutput(truth), reference)
+        assert event_confusion(truth, truth, 3).trace() == len(truth)
+        count_recording(spans, spans, spans)
+        used = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return used
+
+    assert peak(4000) < 15 * peak(400)
+
+
+@given(*[st.lists(st.tuples(*[st.integers(0, 4)] * 3), max_size=12)] * 2)
+def test_meeting_pairs_equal_a_comparison_of_each_with_each(left, right):
+    left, right = ([(g % 2, a, a + n) for g, a, n in side] for side in (left, right))
+    pairs = meeting_pairs(*(tuple(np.reshape(side, (-1, 3)).T) for side in (left, right)))
+    assert sorted(zip(*pairs, strict=True)) == [
+        (i, j)
+        for i, a in enumerate(left)
+        for j, b in enumerate(right)
+        if a[0] == b[0] and a[1] <= b[2] and b[1] <= a[2]
+    ]

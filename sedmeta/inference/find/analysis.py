@@ -20,6 +20,8 @@ _RANGE = 1e-5  # of power below the examples' peak, under which all is backgroun
 
 @dataclass(frozen=True)
 class Analysis:
+    """The settings of a spectrogram, and the means to compute it."""
+
     rate: int
     window: int  # samples
     hop: int
@@ -31,6 +33,7 @@ class Analysis:
 
     @classmethod
     def for_examples(cls, examples: Marked) -> Self:
+        """Settings that suit the examples' median length and their band."""
         rate = max(inspect_audio(path).rate for path in {path for path, _ in examples})
         samples = rate * float(np.median([event.offset - event.onset for _, event in examples]))
         window = 2 ** max(5, round(np.log2(min(samples / 6, _LONGEST_WINDOW_SECONDS * rate))))
@@ -45,6 +48,7 @@ class Analysis:
 
     @property
     def frame_seconds(self) -> float:
+        """The time between frames."""
         return self.hop * self.pool / self.rate
 
     @cached_property

@@ -25,6 +25,7 @@ class Spans:
 
     @classmethod
     def joined(cls, parts: Sequence["Spans"]) -> Self:
+        """The spans of all `parts`, one after another."""
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def __getitem__(self, index: np.ndarray) -> Self:
@@ -82,6 +83,7 @@ def patches(
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
+    """Vectors `(..., width)` scaled to length 1."""
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-6)
 
 

@@ -32,6 +32,8 @@ class _Transposed(nn.Module):
 
 
 class Encoder:
+    """A front end and a backbone that turn stretches of up to `seconds` into vectors."""
+
     def __init__(self, frontend: FrontEnd, backbone: nn.Module, seconds: float) -> None:
         self.frontend = frontend.to(best_device(), torch.float32).eval()
         self.backbone = backbone.to(best_device(), torch.float32).eval()
@@ -40,12 +42,14 @@ class Encoder:
 
     @classmethod
     def of_run(cls, run: str | Path, allow: Collection[str]) -> "Encoder":
+        """The trained backbone of a run folder or checkpoint."""
         model = load_for(Method, run, allow)
         assert model.summary is not None
         return cls(model.frontend, model.trained_backbone, model.summary.seconds)
 
     @classmethod
     def pretrained(cls, name: str) -> "Encoder":
+        """A Hugging Face encoder, by its name or folder."""
         return cls(HuggingFaceEmbeddings(name), _Transposed(), _PRETRAINED_SECONDS)
 
     def fitted_to(self, high_hz: float, sample: list[Stretch]) -> "Encoder":

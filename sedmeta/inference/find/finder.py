@@ -39,6 +39,8 @@ _OVERLAP = 0.3  # two spans that share more of the shorter one are the same even
 
 
 class Found(NamedTuple):
+    """An event in a recording, with times in seconds."""
+
     onset: float
     offset: float
     confidence: float
@@ -58,6 +60,8 @@ def overlaps(onset: np.ndarray, offset: np.ndarray, path: Path, marks: Marked) -
 
 
 class Finder:
+    """Learns one kind of event from a search's marks, and finds it in any recording."""
+
     def __init__(self, search: Search, encoder: "Encoder | None" = None) -> None:
         self.search, self.analysis = search, Analysis.for_examples(search.positives)
         longest = max(event.offset - event.onset for _, event in search.positives)

@@ -20,6 +20,7 @@ class RidgeClassifier:
 
     @classmethod
     def fit(cls, positives: np.ndarray, negatives: np.ndarray, centre: np.ndarray) -> Self:
+        """From vectors `(count, width)`, which are taken relative to `centre` `(width,)`."""
         vectors = unit(np.concatenate([positives, negatives]) - centre).astype(float)
         targets = np.arange(len(vectors)) < len(positives)
         inverse = np.linalg.inv(vectors @ vectors.T + np.eye(len(vectors)))
