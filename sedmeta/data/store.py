@@ -1,17 +1,17 @@
 """Each clip's features, computed once and kept on disk.
 
-A folder serves one set of front-end settings. It holds shards that never change: `NAME.npy` with
-features and `NAME.keys.npy`, written last, with a digest of each file's path, size and times.
-A changed file has a new key, so nothing stale is ever found.
+A folder serves one front end. It holds shards that never change: `NAME.npy` with features and
+`NAME.keys.npy`, written last, with each row's checksum and a digest of its file's path, size and
+times. A changed file has a new key, so nothing stale is ever found. A damaged shard is removed,
+and its clips are computed again.
 """
 
-import copy
 import hashlib
 import itertools
-import json
+import logging
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,69 +19,40 @@ import platformdirs
 import torch
 from filelock import FileLock
 
-from sedmeta._utils.allocator import reusing_freed_memory
 from sedmeta._utils.files import atomic_write
-from sedmeta._utils.parallel import attempt, in_groups, map_files
 from sedmeta._utils.progress import progress
 from sedmeta.audio.augmentation import change_speed
-from sedmeta.audio.decoding import UNUSABLE_FILES, Excerpt, loudest_window, read_audio
+from sedmeta.audio.decoding import UNUSABLE_FILES, Excerpt, loudest_window
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.core.errors import SedmetaError, refuse_problems
-from sedmeta.core.module_config import describe
-from sedmeta.data.features import Features
+from sedmeta.audio.notices import gathering_notices
+from sedmeta.core.errors import SedmetaError, refuse_problems, some_of
+from sedmeta.data.extraction import compute_features
+from sedmeta.data.features import UNREADABLE, Features, Row, checksums
+from sedmeta.data.frontend_digest import frontend_digest
 
-_RECIPE = 1  # raise it whenever the same settings come to give other features
-_SAMPLES_PER_GROUP = 2**19
+log = logging.getLogger(__name__)
+
+_RECIPE = 2  # raise it whenever sedmeta's own code comes to give other features
 _CLIPS_PER_SHARD, _BYTES_PER_SHARD = 1024, 2**27
+_KEYS = np.dtype([("key", "S32"), ("checksum", "<u8")])
 
 
 def default_cache() -> Path:
+    """SEDMETA_CACHE, or else the user's cache folder."""
     return Path(os.environ.get("SEDMETA_CACHE") or platformdirs.user_cache_dir("sedmeta"))
 
 
-def _read_clip(excerpt: Excerpt, rate: int, length: int, speed: float) -> torch.Tensor:
-    samples = loudest_window(read_audio(excerpt.path, rate, excerpt.start, excerpt.stop), length)
-    return torch.from_numpy(samples if speed == 1 else change_speed(samples, speed)[:length])
-
-
-def compute_features(
-    frontend: FrontEnd,
-    excerpts: Sequence[Excerpt],
-    seconds: float,
-    speed: float = 1.0,
-    device: torch.device | str = "cpu",
-) -> Iterator[np.ndarray | SedmetaError]:
-    """Half-precision `(bands, frames)` of each excerpt's loudest `seconds`, or what is wrong.
-
-    Only a front end with weights is worth moving to `device`.
-    """
-    device = device if list(frontend.parameters()) else "cpu"
-    frontend = copy.deepcopy(frontend).to(device, torch.float32).eval()
-    rate, length = frontend.sample_rate, round(seconds * frontend.sample_rate)
-
-    @torch.no_grad()
-    def compute(group: Sequence[Excerpt]) -> list[np.ndarray | SedmetaError]:
-        clips = [attempt(_read_clip, excerpt, rate, length, speed) for excerpt in group]
-        sound = [clip.to(device) for clip in clips if not isinstance(clip, SedmetaError)]
-        features = iter(frontend.of_clips(sound, length).half().cpu().numpy() if sound else ())
-        return [clip if isinstance(clip, SedmetaError) else next(features) for clip in clips]
-
-    # Short clips go in groups, or the threads would mostly wait for the interpreter's lock.
-    size, threads = max(1, _SAMPLES_PER_GROUP // length), torch.get_num_threads()
-    groups = in_groups(excerpts, size)
-    try:
-        with reusing_freed_memory():
-            for results in map_files(
-                compute, groups, start_thread=lambda: torch.set_num_threads(1)
-            ):
-                if isinstance(results, SedmetaError):
-                    raise results
-                yield from results
-    finally:
-        torch.set_num_threads(threads)
-
-
 class FeatureStore:
+    """The features that one front end gives for the loudest `seconds` of clips.
+
+    Args:
+        frontend: Makes the features.
+        seconds: The length to which clips are cut or padded.
+        speed: Clips are played this much faster first.
+        cache: The folder of all stores.
+        device: Where a front end with weights runs.
+    """
+
     def __init__(
         self,
         frontend: FrontEnd,
@@ -92,42 +63,57 @@ class FeatureStore:
     ) -> None:
         self.device = device
         self.frontend, self.seconds, self.speed = frontend, seconds, speed
-        settings = json.dumps([_RECIPE, describe(frontend), float(seconds), speed], sort_keys=True)
-        digest = hashlib.sha256(settings.encode())
-        for weights in frontend.parameters():  # a pretrained model may change under its name
-            digest.update(weights.detach().float().cpu().contiguous().numpy().data)
-        name = digest.hexdigest()[:16]
+        digest = frontend_digest(frontend, round(seconds * frontend.sample_rate))
+        settings = repr((_RECIPE, digest, float(seconds), float(speed)))
+        name = hashlib.sha256(settings.encode()).hexdigest()[:16]
         self.folder = (cache or default_cache()) / "features" / name
 
     def load(self, excerpts: Sequence[Excerpt]) -> Features:
         """The features of `excerpts`, in their order. Those not yet stored are computed."""
+        return Features(excerpts, self._locate)
+
+    @gathering_notices()
+    def _locate(self, excerpts: Sequence[Excerpt], damaged: Collection[Path]) -> list[Row]:
         keys = [_key(excerpt) for excerpt in excerpts]
-        stored = self._index()
+        stored = {} if damaged else self._index()
+        if damaged:
+            log.info(f"Computing again what is damaged in the store: {some_of(damaged)}.")
         if any(key not in stored for key in keys):
             try:
                 self.folder.mkdir(parents=True, exist_ok=True)
+                # Ranks and jobs that come second wait here, and then find the work done.
+                with FileLock(self.folder / "lock"):
+                    self._remove(damaged)
+                    stored = self._index()
+                    self._add(
+                        {k: e for k, e in zip(keys, excerpts, strict=True) if k not in stored}
+                    )
             except OSError as error:
                 raise SedmetaError(
-                    f"Cannot keep features in {self.folder}: {error.strerror}. Set SEDMETA_CACHE."
+                    f"Cannot write to the feature store {self.folder}: {error.strerror}. "
+                    "Name another folder in SEDMETA_CACHE or --data.cache."
                 ) from error
-            # Ranks and jobs that come second wait here, and then find the work done.
-            with FileLock(self.folder / "lock"):
-                stored = self._index()
-                self._add({k: e for k, e in zip(keys, excerpts, strict=True) if k not in stored})
             stored = self._index()
-        return Features([stored[key] for key in keys])
+        return [stored[key] for key in keys]
 
-    def _index(self) -> dict[bytes, tuple[Path, int]]:
-        index = {}
+    def _index(self) -> dict[bytes, Row]:
+        index: dict[bytes, Row] = {}
         for path in sorted(self.folder.glob("[!.]*.keys.npy")):
             shard = path.with_name(path.name.replace(".keys", ""))
-            if shard.exists():
-                index.update({key: (shard, row) for row, key in enumerate(np.load(path).tolist())})
+            try:
+                entries = np.load(path)
+            except UNREADABLE:
+                continue  # so its clips are computed again
+            if entries.dtype == _KEYS and shard.exists():
+                index |= {key: (shard, n, check) for n, (key, check) in enumerate(entries.tolist())}
         return index
 
+    def _remove(self, damaged: Collection[Path]) -> None:
+        keys = [shard.with_suffix(".keys.npy") for shard in damaged]
+        for path in (*keys, *damaged, *self.folder.glob(".*.partial")):
+            path.unlink(missing_ok=True)
+
     def _add(self, missing: dict[bytes, Excerpt]) -> None:
-        for abandoned in self.folder.glob(".*.partial"):
-            abandoned.unlink()
         problems: list[str] = []
         computed = self._compute(missing, problems)
         while first := next(computed, None):
@@ -139,8 +125,9 @@ class FeatureStore:
             ):
                 row[:] = features
                 keys.append(key)
-            name = uuid.uuid4().hex
-            for suffix, values in {"npy": shard[: len(keys)], "keys.npy": np.array(keys)}.items():
+            shard, name = shard[: len(keys)], uuid.uuid4().hex
+            entries = np.array(list(zip(keys, checksums(shard), strict=True)), _KEYS)
+            for suffix, values in {"npy": shard, "keys.npy": entries}.items():
                 with atomic_write(self.folder / f"{name}.{suffix}") as file:
                     np.save(file, values)
         refuse_problems(list(dict.fromkeys(problems)), UNUSABLE_FILES)
@@ -149,14 +136,21 @@ class FeatureStore:
         self, missing: dict[bytes, Excerpt], problems: list[str]
     ) -> Iterator[tuple[bytes, np.ndarray]]:
         results = compute_features(
-            self.frontend, list(missing.values()), self.seconds, self.speed, self.device
+            self.frontend, missing.values(), self.seconds, self._cut, self.device
         )
         shown = progress("Computing features", "clip", results, total=len(missing))
         for key, result in zip(missing, shown, strict=True):
             if isinstance(result, SedmetaError):
                 problems.append(str(result))
             else:
-                yield key, result
+                yield key, result.features[0]
+
+    def _cut(self, samples: np.ndarray, length: int) -> tuple[list[np.ndarray], np.ndarray]:
+        window = loudest_window(samples, length)
+        if self.speed != 1:
+            window = change_speed(window, self.speed)[:length]
+        # A view would keep all of a long clip in memory until its group is done.
+        return [window.copy() if len(samples) > length else window], np.ones(1)
 
 
 def _key(excerpt: Excerpt) -> bytes:
