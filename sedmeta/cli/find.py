@@ -15,10 +15,15 @@ def find(arguments: Namespace) -> int:
 
 
 def add_commands(commands: Commands) -> None:
+    """Add `find` and its options."""
     parser = add_command(commands, "find", find)
     add_audio(parser)
     parser.add_argument(
-        "--examples", type=Path, required=True, metavar="TABLE", help="the marked events"
+        "--examples",
+        type=Path,
+        required=True,
+        metavar="TABLE",
+        help="the marked events, or a folder with a table for each recording",
     )
     parser.add_argument("--run", type=Path, help="a run whose backbone helps to judge")
     parser.add_argument(

@@ -54,6 +54,10 @@ class Events:
         """Sorted by clip, then onset, then label."""
         return self[np.lexsort((self.label, self.onset, self.clip))]
 
+    def certain(self) -> Self:
+        """With every confidence 1."""
+        return replace(self, confidence=np.ones(len(self)))
+
     def merged(self, gap: float = 0.0) -> Self:
         """Join a class's events that overlap, touch, or lie at most `gap` apart."""
         if not len(self):

@@ -23,22 +23,25 @@ OVERHANG_SECONDS = 0.1  # many "10 s" clips are a little longer; that earns no s
 
 @dataclass(frozen=True)
 class Window:
+    """A stretch of a recording, as one clip of a batch."""
+
     recording: Recording
     excerpt: Excerpt
-    events: list[tuple[int, float, float]]  # with times from the window's start
+    events: list[tuple[int, float, float, float]]  # class, times within the window, confidence
 
 
 def cut_into_windows(recording: Recording, seconds: float) -> list[Window]:
+    """Consecutive windows that cover a recording, each with the events that reach into it."""
     count = max(1, math.ceil((recording.seconds - OVERHANG_SECONDS) / seconds))
     windows = [
         Window(recording, Excerpt(recording.path, n * seconds, (n + 1) * seconds), [])
         for n in range(count)
     ]
-    for label, onset, offset in recording.events:
+    for label, onset, offset, *soft in recording.events:
+        confidence = soft[0] if soft else 1.0
         for window in windows[int(onset / seconds) : math.ceil(offset / seconds)]:
-            window.events.append(
-                (label, onset - window.excerpt.start, offset - window.excerpt.start)
-            )
+            start = window.excerpt.start
+            window.events.append((label, onset - start, offset - start, confidence))
     return windows
 
 
@@ -72,6 +75,7 @@ class MixedBatches:
     filter_db: float
 
     def batch(self, step: int, device: torch.device) -> MixedClips:
+        """This rank's share of a step's windows, augmented. Targets are the labels' confidences."""
         rng = generator("augmentation", run_seed(), step)
         mixes, share = rng.random() < self.mixup, rng.beta(self.mixup_alpha, self.mixup_alpha)
         rows, partner_rows, shifts, targets, first_row = [], [], [], [], 0
@@ -130,11 +134,13 @@ class MixedBatches:
         targets = np.zeros((len(chosen), *shape), np.float32)
         for target, index in zip(targets, chosen, strict=True):
             window = self.windows[part][index]
-            if part == "weak":
-                target[window.recording.tags] = 1
-            for label, onset, offset in window.events:
+            for tag in window.recording.tags if part == "weak" else ():
+                label, confidence = (tag, 1.0) if isinstance(tag, int) else tag
+                target[label] = confidence
+            for label, onset, offset, confidence in window.events:
                 first = max(0, round(onset / self.step_seconds))
-                target[first : max(first + 1, round(offset / self.step_seconds)), label] = 1
+                span = target[first : max(first + 1, round(offset / self.step_seconds)), label]
+                np.maximum(span, confidence, out=span)
         return targets
 
 

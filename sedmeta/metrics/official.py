@@ -77,9 +77,8 @@ def _events_as_scores(tool: Any, events: Events, reference: Reference, labels: l
 def _sed_scores_eval_counts(
     tool: Any, events: Events, reference: Reference, labels: list[int], counts: EventCounts
 ) -> EventCounts:
-    certain = replace(events, confidence=np.ones(len(events)))
     *_, statistics = tool.collar_based.fscore(
-        _events_as_scores(tool, certain, reference, labels),
+        _events_as_scores(tool, events.certain(), reference, labels),
         _truth(reference),
         threshold=0.5,
         onset_collar=DCASE_COLLARS.onset,

@@ -1,20 +1,27 @@
 """`sedmeta score`: any system's output on disk, against a table of the truth."""
 
 import logging
+import re
 from pathlib import Path
 
 import numpy as np
 
-from sedmeta.core.errors import require
-from sedmeta.core.events import Reference, SystemOutput
-from sedmeta.core.thresholding import events_above
+from sedmeta.core.errors import require, some_of
+from sedmeta.core.events import Reference
 from sedmeta.metrics.scoring import DetectionScores, Scorer, score_output
+from sedmeta.scoring.predictions import read_predictions
 from sedmeta.scoring.task5 import Task5Scores, score_task5
-from sedmeta.tables import system_outputs
+from sedmeta.tables import per_recording, times
+from sedmeta.tables.annotations import EventTable
 from sedmeta.tables.events import read_event_table
-from sedmeta.tables.references import count_note, read_reference
+from sedmeta.tables.formats.durations import read_durations
+from sedmeta.tables.names import ClipIndex
+from sedmeta.tables.operating_points import is_archive
+from sedmeta.tables.references import read_reference
 
 log = logging.getLogger(__name__)
+
+_NAMES_NO_RECORDING = re.compile(r"truth|\bref|label|mark|annot|\bgt\b|manual", re.IGNORECASE)
 
 
 def score(
@@ -22,61 +29,70 @@ def score(
     truth: str | Path,
     durations: str | Path | None = None,
     *,
-    threshold: float = 0.5,
+    threshold: float | None = None,
     scorer: Scorer = "sedmeta",
+    only_scored: bool = False,
 ) -> DetectionScores | Task5Scores:
     """Event F1 and, given `durations`, PSDS1 and PSDS2. For DCASE Task 5's tables, its F-measure.
 
     Args:
-        predictions: An event table, a folder or tar archive of tables by threshold, or a folder
-            of frame scores.
-        truth: An event table, or for Task 5 a folder of subsets.
+        predictions: An event table; a folder of them, by recording or by threshold; a tar archive
+            of tables by threshold; or a folder of frame scores.
+        truth: An event table, a folder with one for each recording, or Task 5's folder of subsets.
         durations: A table of each clip's filename and duration.
-        threshold: At which frame scores are decoded for F1, or the table for F1 is picked.
+        threshold: For F1. By default all of a table's events count, and otherwise it is 0.5.
         scorer: Which code computes the figures.
+        only_scored: Leave out the clips that have no frame scores, which otherwise count as missed.
     """
     predictions, truth = Path(predictions).expanduser(), Path(truth).expanduser()
     durations = None if durations is None else Path(durations).expanduser()
-    table = None if truth.is_dir() else read_event_table(truth)
-    if table is None or table.format == "task5":
-        return score_task5(predictions, truth)
+    require(threshold is None or np.isfinite(threshold), "The threshold must be a finite number.")
+    tables = per_recording.read_tables(truth, log.info)
+    if any(table.format == "task5" for table in tables):
+        given = {"--durations": durations, "--only_scored": only_scored}
+        given |= {"--scorer": scorer != "sedmeta"}
+        if unused := [name for name, value in given.items() if value]:
+            log.info(f"Task 5's rule has no use for {some_of(unused)}.")
+        return score_task5(predictions, tables, threshold)
+    table = EventTable.joined(truth, tables) if truth.is_dir() else tables[0]
+    is_table = not (predictions.is_dir() or is_archive(predictions))
+    guess = read_event_table(predictions) if is_table else None
+    if durations is None:
+        for own in tables:
+            times.require_seconds(own)
+        table = _with_recording(table, guess)
     reference = read_reference(table, durations, log.info)
-    output, reference = _read_output(predictions, reference, threshold)
+    if durations is not None:
+        _require_durations_in_seconds(durations, reference)
+    elif guess is not None:
+        times.require_one_unit(table, guess)
+    output, reference = read_predictions(guess or predictions, reference, threshold, only_scored)
     silent = len(reference.clips) - len(np.unique(output.events.clip))
     log.info(f"Scored {len(reference.clips)} clips, {silent} of them without detections.")
     return score_output(output, reference, scorer)
 
 
-def _read_output(
-    path: Path, reference: Reference, threshold: float
-) -> tuple[SystemOutput, Reference]:
-    if not (path.is_dir() or system_outputs.is_archive(path)):
-        return SystemOutput(system_outputs.read_detections(path, reference, log.info)), reference
-    if (path / "detections.tsv").is_file() and (path / "scores").is_dir():  # as `test` writes it
-        scores, reference = system_outputs.read_frame_scores(path / "scores", reference, log.info)
-        events = system_outputs.read_detections(
-            path / "detections.tsv", reference, log.info, known_only=True
+def _with_recording(truth: EventTable, guess: EventTable | None) -> EventTable:
+    """A truth without file names is of the recording that it is named after."""
+    if any(truth.files) or not truth.events:
+        return truth
+    named = ClipIndex(filter(None, guess.files if guess else []))
+    is_general = _NAMES_NO_RECORDING.search(truth.path.stem)
+    if per_recording.find_named(truth.path, named) is not None or (named.names and is_general):
+        return per_recording.placed(truth, named, log.info)
+    per_recording.require_one_recording(truth)
+    if guess is None or named.names or per_recording.surely_named(truth.path):
+        return truth.with_files({"": per_recording.named_after(truth.path)[0]})
+    return truth
+
+
+def _require_durations_in_seconds(path: Path, reference: Reference) -> None:
+    """Durations that are too long would hide false alarms from PSDS."""
+    events, seconds = reference.events, reference.durations
+    assert seconds is not None
+    if len(events) > 1 and (events.offset < seconds[events.clip] / 990).all():
+        require(
+            read_durations(path).unit_is_stated,
+            f"All events lie in the first thousandth of the durations in {path}. Are those in "
+            "milliseconds or samples? Name the unit in the header: duration_ms or duration_s.",
         )
-        return SystemOutput(events, scores), reference
-    tables = system_outputs.find_tables(path) if path.is_dir() else []
-    if tables and system_outputs.is_frame_scores(tables[0]):
-        scores, reference = system_outputs.read_frame_scores(path, reference, log.info)
-        return SystemOutput(
-            events_above(scores, [threshold] * len(reference.classes)), scores
-        ), reference
-    return _tables_by_threshold(path, reference, threshold), reference
-
-
-def _tables_by_threshold(source: Path, reference: Reference, threshold: float) -> SystemOutput:
-    points = system_outputs.read_operating_points(source, reference)
-    require(points, f"{source} holds no tables.")
-    # The DCASE baseline writes the table for F1 above the folder of those for PSDS.
-    on_top = [path for path in points if path.parent == source]
-    apart = on_top[0] if len(on_top) == 1 < len(points) else None
-    levels = {path: system_outputs.threshold_in_name(path) for path in points if path != apart}
-    for path, level in levels.items():
-        require(level is not None or len(levels) == 1, f"{path} has no threshold in its name.")
-    ordered = sorted(levels, key=lambda path: levels[path] or 0)
-    for_f1 = apart or min(ordered, key=lambda path: round(abs((levels[path] or 0) - threshold), 9))
-    count_note(log.info, source, {f"tables for PSDS; F1 is that of {for_f1.name}": len(ordered)})
-    return SystemOutput(points[for_f1], operating_points=[points[path] for path in ordered])

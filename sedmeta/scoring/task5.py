@@ -1,6 +1,7 @@
 """`sedmeta score` for the tables of DCASE Task 5."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,19 +9,23 @@ import numpy as np
 
 from sedmeta.core.errors import require, some_of
 from sedmeta.metrics import task5
-from sedmeta.tables.events import Annotation, read_event_table
-from sedmeta.tables.names import ClipIndex
-from sedmeta.tables.references import count_note
-from sedmeta.tables.system_outputs import find_tables
+from sedmeta.tables import times
+from sedmeta.tables.annotations import Annotation, EventTable, count_note, tell
+from sedmeta.tables.events import read_event_table
+from sedmeta.tables.names import ClipIndex, distinct_labels
+from sedmeta.tables.per_recording import find_tables, placed
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Task5Scores:
+    """The figures of DCASE Task 5's rule."""
+
     counts: dict[str, np.ndarray]  # each subset's correct, false and missed events
 
     def summary(self) -> dict[str, float]:
+        """The harmonic mean of the subsets' F-measures, by name."""
         return {
             "f_measure": task5.across_subsets(
                 [task5.f_measure(own) for own in self.counts.values()]
@@ -42,37 +47,38 @@ class Task5Scores:
         return [["subset", "events", "detected", "correct", "f_measure"], *rows]
 
 
-def _tables(source: Path) -> list[Path]:
-    return find_tables(source) if source.is_dir() else [source]
-
-
 def _times(events: list[Annotation], status: str) -> np.ndarray:
     return np.array([(e.onset, e.offset) for e in events if e.status == status]).reshape(-1, 2)
 
 
-def score_task5(predictions: Path, truth: Path) -> Task5Scores:
-    """Either may be a table or a folder of tables. A truth table's folder is its subset."""
+def score_task5(
+    predictions: Path, truth: Sequence[EventTable], threshold: float | None = None
+) -> Task5Scores:
+    """`predictions` is a table or a folder of tables. A truth table's folder is its subset."""
     actual: dict[str, list[Annotation]] = {}
-    for path in _tables(truth):
-        table = read_event_table(path)
-        require(
-            table.format == "task5",
-            f"{path} is not a Task 5 table, and only those come in folders.",
-        )
+    for table in truth:
+        path, subset = table.path, table.path.absolute().parent.name
+        require(table.format == "task5", f"{path} is not a Task 5 table, and others beside it are.")
         require(
             len(table.labels) < 2, f"{path} marks several classes, and Task 5's rule scores one."
         )
+        tell(log.info, path, table.remarks)
+        times.require_seconds(table)
         for event in table.events:
-            actual.setdefault(f"{path.absolute().parent.name}/{event.file}", []).append(event)
-    require(actual, f"{truth} has no events.")
-    index, unknown = ClipIndex(actual), set()
+            name = event.file.rpartition(f"{subset}/")[2]
+            actual.setdefault(f"{subset}/{name}", []).append(event)
+    require(actual, "The truth has no events.")
+    index, unknown = ClipIndex(actual), set[str]()
     found: list[list[Annotation]] = [[] for _ in actual]
-    for path in _tables(predictions):
-        table = read_event_table(path)
-        places = {file: index.find(file) if file or len(actual) > 1 else 0 for file in table.files}
+    for path in find_tables(predictions) if predictions.is_dir() else [predictions]:
+        table = placed(read_event_table(path), index, log.info)
+        tell(log.info, path, table.remarks)
+        times.require_seconds(table)
+        places = index.find_all(table.files, path, log.info)
         unknown |= {file for file, place in places.items() if place is None}
         for event in table.events:
-            if (place := places[event.file]) is not None:
+            is_sure = threshold is None or event.confidence is None or event.confidence >= threshold
+            if is_sure and (place := places[event.file]) is not None:
                 found[place].append(event)
     require(
         any(found) or not unknown,
@@ -87,6 +93,11 @@ def score_task5(predictions: Path, truth: Path) -> Task5Scores:
     counts: dict[str, np.ndarray] = {}
     for (name, events), own in zip(actual.items(), found, strict=True):
         require(len(_times(events, "POS")), f"The truth has no POS event for {name}.")
+        labels = distinct_labels(event.label for event in own)
+        require(
+            len(labels) < 2,
+            f"{predictions} has {some_of(labels)} in {name}, and Task 5's rule scores one class.",
+        )
         recording = task5.count_recording(
             _times(own, "POS"), _times(events, "POS"), _times(events, "UNK")
         )

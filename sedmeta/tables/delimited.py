@@ -1,19 +1,21 @@
 """The one reader of delimited text, forgiving of how people and spreadsheets save it."""
 
 import csv
+import functools
 import io
 import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sedmeta._utils.files import read_text
 from sedmeta.core.errors import SedmetaError, require
+from sedmeta.tables.cells import ambiguous_number, is_number, number, unescaped
+from sedmeta.tables.names import has_audio_suffix
 
 MAX_TABLE_BYTES = 256 * 2**20
-_SEPARATORS = "\t,;| "
 _LINES_SEARCHED_FOR_HEADER = 50
 
 Columns = Mapping[str, Sequence[str]]
@@ -28,13 +30,18 @@ class Table:
     columns: dict[str, list[str]]
     lines: list[int]
     blank_rows: int = 0
-    headings: Sequence[str] = ()
+    headings: dict[str, str] = field(default_factory=dict)  # each column's, as the file has it
 
     def __getitem__(self, column: str) -> list[str]:
         return self.columns[column]
 
     def place(self, row: int) -> str:
+        """The file and line of a row, for a message."""
         return f"{self.path}, line {self.lines[row]}"
+
+    def heading(self, column: str) -> str:
+        """What the file calls a column."""
+        return self.headings.get(column, column)
 
     def filled(self, column: str) -> list[str]:
         """A column in which no cell may be empty."""
@@ -44,33 +51,36 @@ class Table:
         return cells
 
     def numbers(self, *columns: str) -> list[list[float | None]]:
-        """Columns of finite numbers with a decimal point or comma; None for an empty cell."""
-        has_points = any("." in cell for column in columns for cell in self[column])
-        return [
-            [self._number(row, column, cell, has_points) for row, cell in enumerate(self[column])]
-            for column in columns
-        ]
-
-    def _number(self, row: int, column: str, cell: str, has_points: bool) -> float | None:
-        if not cell:
-            return None
-        if has_points and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
-            raise SedmetaError(
-                f"{self.place(row)}: the {column} {cell} is ambiguous, as other numbers have a "
-                "decimal point. Use one decimal mark and no thousands separator."
-            )
+        """Columns of finite numbers, which share one decimal mark; None for an empty cell."""
         try:
-            value = float(cell.replace(",", "."))
+            plain = [[float(cell) if cell else None for cell in self[name]] for name in columns]
+            if math.isfinite(sum(sum(filter(None, values)) for values in plain)):
+                return plain
         except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            raise SedmetaError(f"{self.place(row)}: the {column} {cell!r} is not a finite number.")
-        return value
+            pass
+        doubtful = ambiguous_number([cell for name in columns for cell in self[name]])
+        return [self._numbers(name, doubtful) for name in columns]
+
+    def _numbers(self, column: str, doubtful: str | None) -> list[float | None]:
+        values = [number(cell) if cell else None for cell in self[column]]
+        for row, (cell, value) in enumerate(zip(self[column], values, strict=True)):
+            if cell == doubtful:
+                raise SedmetaError(
+                    f"{self.place(row)}: the {self.heading(column)} {cell} is ambiguous beside "
+                    "the other numbers. Use one decimal mark and no thousands separator."
+                )
+            if value and not math.isfinite(value):
+                raise SedmetaError(
+                    f"{self.place(row)}: the {self.heading(column)} {cell!r} is not a finite "
+                    "number."
+                )
+        return values
 
 
+@functools.lru_cache(maxsize=4096)
 def heading_key(heading: str) -> str:
     """`Event Label`, `event_label` and `EVENT-LABEL` are one heading."""
-    return re.sub(r"[\W_]+", "", heading.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading).casefold())
 
 
 def read_table(path: Path, required: Columns, optional: Columns | None = None) -> Table:
@@ -85,60 +95,104 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
 
 
 def table_text(path: Path) -> str:
+    """The text of a table on disk, unless it is past the limit."""
     require(
         not path.is_file() or path.stat().st_size <= MAX_TABLE_BYTES,
         f"{path} is larger than {MAX_TABLE_BYTES // 2**20} MB, the limit for a table. Split it.",
     )
-    return unicodedata.normalize("NFC", read_text(path))
+    return tidied(read_text(path))
+
+
+def tidied(text: str) -> str:
+    """With accents composed, and without the byte-order marks of files joined end to end."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text.replace("\ufeff", ""))
 
 
 def parse_table(
     path: Path, text: str, required: Columns, optional: Columns | None = None
 ) -> Table | None:
     """As `read_table`, from text; None if no line holds the required headings."""
-    top = text[: 2**18].split("\n")[:_LINES_SEARCHED_FOR_HEADER]
-    for skipped, line in enumerate(top):
-        # The commonest separator first, so that a lone required column does not mislead.
-        for separator in sorted(_SEPARATORS, key=lambda s: -line.count(s) if s != " " else 1):
-            _, headings = next(split_rows(path, line, separator), (0, []))
-            if len(_locate(headings, required)) == len(required):
-                rows = split_rows(path, text.split("\n", skipped)[-1], separator, skipped)
-                next(rows)
-                return _collect(path, headings, rows, {**required, **(optional or {})})
+    top = text[: 2**18].split("\n", _LINES_SEARCHED_FOR_HEADER)[:_LINES_SEARCHED_FOR_HEADER]
+    for separators in ("\t,;|", " "):  # spaces last, as a title is full of them
+        for skipped, line in enumerate(top):
+            # The commonest separator first, so that a lone required column does not mislead.
+            for separator in sorted(separators, key=lambda mark: -line.count(mark)):
+                headings = _cells_of(line, separator)
+                if len(_locate(headings, required)) == len(required):
+                    _require_no_rows(path, top[:skipped], separator, len(headings))
+                    body = text[sum(map(len, top[: skipped + 1])) + skipped + 1 :]
+                    rows = split_rows(path, body, separator, skipped + 1, len(headings))
+                    return _collect(path, headings, rows, {**required, **(optional or {})})
     return None
 
 
 def split_rows(
-    path: Path, text: str, separator: str, skipped: int = 0
+    path: Path, text: str, separator: str, skipped: int = 0, width: int = 1
 ) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    """Each row's line and cells. A quoted cell may hold line breaks, but not a row of `width`."""
+    # Only a quotation that is still open at the end can swallow the blank line that is added.
+    reader = csv.reader(io.StringIO(f"{text}\n\n"), delimiter=separator, skipinitialspace=True)
+    last, line = text.count("\n") + 2, 0
+    has_escapes = "'" in text or "\\u" in text
     try:
         for cells in reader:
-            yield skipped + reader.line_num, [unmarked(cell.strip()) for cell in cells]
+            first, line = line + 1, reader.line_num
+            if line > first and (line == last or _holds_rows(cells, separator, width)):
+                raise SedmetaError(
+                    f"{path}, line {skipped + first}: a quotation mark is not closed, so it would "
+                    "swallow what follows. Close or remove it."
+                )
+            if line < last - 1 or cells:
+                cells = list(map(str.strip, cells))
+                yield skipped + first, list(map(unescaped, cells)) if has_escapes else cells
     except csv.Error as error:
-        raise SedmetaError(f"{path}, line {skipped + reader.line_num}: {error}.") from error
+        raise SedmetaError(
+            f"{path}, line {skipped + line + 1}: {error}. Is a quotation mark not closed?"
+        ) from error
 
 
-def unmarked(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    return cell[1:] if cell[:1] == "'" and re.match(r"'+[=+\-@]", cell) else cell
+def _holds_rows(cells: list[str], separator: str, width: int) -> bool:
+    least = 1 if separator == "\t" else width - 1
+    return width == 1 or any("\n" in cell and cell.count(separator) >= least for cell in cells)
+
+
+def _cells_of(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line[: 2**17]], delimiter=separator, skipinitialspace=True), [])
+    return [unescaped(cell.strip()) for cell in cells]
+
+
+def _require_no_rows(path: Path, above: list[str], separator: str, width: int) -> None:
+    """A title may stand above the header. Rows get there when the header is sorted with them."""
+    for line, text in enumerate(above, 1):
+        cells = _cells_of(text, separator)
+        is_row = len(cells) == width and sum(map(is_number, cells)) > 1
+        is_row |= len(cells) == width > 2 and has_audio_suffix(cells[0]) and all(cells[:3])
+        require(not is_row, f"{path}, line {line} is a row above the header. Put the header first.")
+
+
+@functools.lru_cache(maxsize=256)
+def _ranks(headings: tuple[str, ...]) -> dict[str, int]:
+    keys = dict.fromkeys(map(heading_key, headings))
+    return {key: rank for rank, key in enumerate(keys)}
 
 
 def _locate(headings: Sequence[str], wanted: Columns) -> dict[int, str]:
-    keys = [heading_key(heading) for heading in headings]
+    keys = list(map(heading_key, headings))
     located = {}
     for name, others in wanted.items():
-        if present := [key for key in map(heading_key, (name, *others)) if key in keys]:
-            located[keys.index(present[0])] = name
+        ranks = _ranks((name, *others))
+        if present := [key for key in keys if key in ranks]:
+            located[keys.index(min(present, key=ranks.__getitem__))] = name
     return located
 
 
 def _is_total(cells: list[str], above: list[list[str]]) -> bool:
     """Whether a last row is a spreadsheet's sums."""
+    first, *rest = filter(None, cells)
     return (
-        cells[0].casefold() in ("total", "totals", "sum")
-        and all(row[0] != cells[0] for row in above)
-        and not any(re.search(r"[^\W\d]", cell) for cell in cells[1:])
+        first.casefold().rstrip(":") in ("total", "totals", "sum", "grand total")
+        and all(first not in row for row in above)
+        and all(map(is_number, rest))
     )
 
 
@@ -148,24 +202,27 @@ def _collect(
     width = len(headings)
     kept, lines, blank = [], [], 0
     for line, cells in rows:
-        if not any(cells) or cells == headings:  # tables joined end to end repeat their header
+        # Tables joined end to end repeat their header, and one that was pasted may end in a fence.
+        if not any(cells) or cells == headings or cells == ["```"]:
             blank += 1
             continue
-        if any(cells[width:]):
-            raise SedmetaError(
+        if len(cells) != width:
+            require(
+                not any(cells[width:]),
                 f"{path}, line {line} has {len(cells)} cells under {width} headings. "
-                "Quote any cell that holds the separator."
+                "Quote any cell that holds the separator.",
             )
-        if any("\n" in cell for cell in cells if cell.count("\n") > 1):
-            raise SedmetaError(f"{path}: a quotation mark before line {line} is never closed.")
-        kept.append(cells + [""] * (width - len(cells)))
+            cells = (cells + [""] * width)[:width]
+        kept.append(cells)
         lines.append(line)
     if kept and _is_total(kept[-1], kept[:-1]):
         del kept[-1], lines[-1]
-    located = _locate(headings, wanted)
-    columns: dict[str, list[str]] = {}
+    table, located = Table(path, {}, lines, blank), _locate(headings, wanted)
     for index, heading in enumerate(headings):
-        if name := located.get(index, heading):
-            require(name not in columns, f"{path} has two columns named {name}. Remove one.")
-            columns[name] = [cells[index] for cells in kept]
-    return Table(path, columns, lines, blank, headings)
+        cells = [row[index] for row in kept]
+        if not heading and all(cell.isdigit() for cell in cells if cell):
+            continue  # the rows' numbers, or nothing
+        name = located.get(index, heading or f"column {index + 1}")
+        require(name not in table.columns, f"{path} has two columns named {name}. Remove one.")
+        table.columns[name], table.headings[name] = cells, heading or name
+    return table

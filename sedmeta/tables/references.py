@@ -1,82 +1,106 @@
 """From an event table to the truth that metrics and training take."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from sedmeta.core.errors import SedmetaError, require, some_of
+from sedmeta.core.errors import require, some_of
 from sedmeta.core.events import Events, Reference
-from sedmeta.tables.delimited import read_table
-from sedmeta.tables.events import EventTable
+from sedmeta.tables import times
+from sedmeta.tables.annotations import EventTable, Note, count_note, tell
+from sedmeta.tables.formats.durations import read_durations
 from sedmeta.tables.names import ClipIndex, distinct_labels, label_indices
+from sedmeta.tables.per_recording import placed
 from sedmeta.tables.writing import write_table
 
-Note = Callable[[str], object]
+__all__ = [
+    "LEAST_CONFIDENCE", "Note", "as_events", "as_probabilities", "hardened", "merged",
+    "read_reference", "restricted", "with_probabilities", "write_durations",
+]  # fmt: skip
+
+LEAST_CONFIDENCE = 0.5  # of an event that counts in a truth to score against
 
 
-def count_note(note: Note, where: object, counts: dict[str, int]) -> None:
-    """Say what was handled in a table, if anything was."""
-    if handled := [f"{count} {what}" for what, count in counts.items() if count]:
-        note(f"{where}: {'; '.join(handled)}.")
+def as_probabilities(given: Sequence[float | None], where: object, note: Note) -> list[float]:
+    """A truth's confidences. An empty cell is 1, and so are all on another scale than 0 to 1."""
+    values = [1.0 if value is None else value for value in given]
+    if min(values, default=1) >= 0 and max(values, default=1) <= 1:
+        return values
+    note(f"{where}: the confidence is not between 0 and 1, so every label counts as certain.")
+    return [1.0] * len(values)
+
+
+def with_probabilities(events: Events, where: object, note: Note) -> Events:
+    """With `as_probabilities` for confidences."""
+    values = as_probabilities(events.confidence.tolist(), where, note)
+    return replace(events, confidence=np.array(values, float))
+
+
+def hardened(events: Events, where: object, note: Note) -> Events:
+    """The events that count in a truth to score against."""
+    sure = events[events.confidence >= LEAST_CONFIDENCE]
+    if (events.confidence < 1).any():
+        note(
+            f"{where}: as truth, events with a confidence of {LEAST_CONFIDENCE} or more count as "
+            f"certain, and the other {len(events) - len(sure)} as absent."
+        )
+    return sure.certain()
+
+
+def merged(events: Events, where: object, note: Note) -> Events:
+    """With those of one class and one confidence joined where they meet."""
+    levels, rank = np.unique(events.confidence, return_inverse=True)
+    joined = replace(events, label=events.label * len(levels) + rank).merged()
+    count_note(note, where, {"overlapping events merged": len(events) - len(joined)})
+    return replace(joined, label=joined.label // max(1, len(levels)))
 
 
 def as_events(
     table: EventTable,
-    clips: ClipIndex,
+    clip_of: dict[str, int | None],
     classes: list[str],
     note: Note,
     durations: np.ndarray | None = None,
 ) -> Events:
-    """The table's events in the given clips, with each class's overlapping events merged."""
-    present = [event for event in table.events if event.status == "POS"]
-    labels = label_indices((event.label for event in present), classes, table.path)
-    clip_of = {
-        file: clips.find(file) if file or len(clips.names) != 1 else 0 for file in table.files
-    }
-    events = Events.from_rows(
-        (clip, labels[e.label], e.onset, e.offset, 1.0 if e.confidence is None else e.confidence)
-        for e in present
-        if (clip := clip_of[e.file]) is not None
+    """The table's events, in the clip that `clip_of` gives each file. They may overlap."""
+    marked = [event for event in table.events if event.status == "POS"]
+    labels = label_indices((event.label for event in marked), classes, table.path)
+    present = [event for event in marked if clip_of[event.file] is not None]
+    events = Events(
+        np.array([clip_of[event.file] for event in present], int),
+        np.array([labels[event.label] for event in present], int),
+        np.array([event.onset for event in present], float),
+        np.array([event.offset for event in present], float),
+        np.array([1 if event.confidence is None else event.confidence for event in present], float),
     )
+    late = 0
+    if durations is not None:
+        times.require_within(table, present, durations[events.clip])
+        late = int(np.sum(events.offset > durations[events.clip] + 1e-6))
     lasting = events[events.length > 0]
-    merged = lasting.merged()
-    late = 0 if durations is None else np.sum(merged.offset > durations[merged.clip] + 1e-6)
+    respelt = [f"{label!r} as {classes[n]!r}" for label, n in labels.items() if label != classes[n]]
     counts = {
         "empty rows skipped": table.blank_rows,
+        "events marked NEG or UNK left out": len(table.events) - len(marked),
         "events of no length dropped": len(events) - len(lasting),
-        "overlapping events merged": len(lasting) - len(merged),
-        "events run past their clip's end": int(late),
+        "events run past their clip's end": late,
+        "events are marked on a channel above 1, and count for the whole recording": sum(
+            event.channel > 1 for event in present
+        ),
+        f"labels are read in another spelling ({some_of(respelt, 3)})": len(respelt),
     }
+    tell(note, table.path, table.remarks)
     count_note(note, table.path, counts)
-    return merged
-
-
-def read_durations(path: Path) -> dict[str, float]:
-    table = read_table(
-        path,
-        {"filename": ("file", "Audiofilename"), "duration": ("length", "seconds", "duration (s)")},
-    )
-    durations: dict[str, float] = {}
-    for row, (name, seconds) in enumerate(
-        zip(table.filled("filename"), *table.numbers("duration"), strict=True)
-    ):
-        if not seconds or seconds < 0:
-            raise SedmetaError(f"{table.place(row)}: the duration must be above 0.")
-        if durations.setdefault(name, seconds) != seconds:
-            raise SedmetaError(f"{table.place(row)}: {name} has another duration further up.")
-    return durations
+    return lasting
 
 
 def write_durations(path: Path, reference: Reference) -> None:
+    """Write the table that the official scorers take."""
     assert reference.durations is not None
-    write_table(
-        path,
-        [
-            ("filename", "duration"),
-            *zip(reference.clips, reference.durations.tolist(), strict=True),
-        ],
-    )
+    rows = zip(reference.clips, reference.durations.tolist(), strict=True)
+    write_table(path, [("filename", "duration"), *rows])
 
 
 def read_reference(table: EventTable, durations: Path | None, note: Note) -> Reference:
@@ -87,19 +111,21 @@ def read_reference(table: EventTable, durations: Path | None, note: Note) -> Ref
     require(classes[0] or len(classes) == 1, f"{truth} has events both with and without a label.")
     clips, seconds = table.files, None
     if durations is not None:
-        listed = read_durations(durations)
+        listed = read_durations(durations, note)
         clips, seconds = list(listed), np.array(list(listed.values()))
-        index = ClipIndex(clips)
-        found = {file: index.find(file) for file in table.files if file or len(clips) != 1}
-        unlisted = [file for file, clip in found.items() if clip is None]
-        require(not unlisted, f"{durations} lacks the duration of {some_of(unlisted)}.")
-        extra = len(clips) - len(table.files)
-        count_note(
-            note, durations, {"clips are not in the truth, and count as having no events": extra}
-        )
-    return Reference(
-        clips, classes, as_events(table, ClipIndex(clips), classes, note, seconds), seconds
+    index = ClipIndex(clips)
+    table = table if durations is None else placed(table, index, note)
+    found = index.find_all(table.files, truth, note)
+    unlisted = [file for file, clip in found.items() if clip is None]
+    require(not unlisted, f"{durations} lacks the duration of {some_of(unlisted)}.")
+    extra = len(clips) - len(set(found.values()))
+    count_note(
+        note, durations, {"clips are not in the truth, and count as having no events": extra}
     )
+    events = with_probabilities(as_events(table, found, classes, note, seconds), truth, note)
+    events = merged(hardened(events, truth, note), truth, note)
+    require(len(events), f"{truth} has no events that count, so there is nothing to score against.")
+    return Reference(clips, classes, events, seconds)
 
 
 def restricted(reference: Reference, kept: np.ndarray) -> Reference:

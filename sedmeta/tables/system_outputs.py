@@ -1,122 +1,136 @@
-"""Any detector's output on disk: an event table, tables by threshold, or frame scores."""
+"""Any detector's output on disk: event tables, or a folder of frame scores."""
 
-import io
-import itertools
-import re
-import tarfile
-import warnings
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from sedmeta._utils.files import atomic_write
-from sedmeta.audio.decoding import is_hidden
-from sedmeta.core.errors import SedmetaError, require, some_of
+from sedmeta.core.errors import SedmetaError, require, some_of, suggestion
 from sedmeta.core.events import Events, FrameScores, Reference
-from sedmeta.tables.delimited import MAX_TABLE_BYTES, parse_table, read_table, table_text
-from sedmeta.tables.events import FILE_HEADINGS, Annotation, read_event_table
-from sedmeta.tables.names import ClipIndex, clip_id, label_indices
-from sedmeta.tables.references import Note, as_events, count_note, restricted
-from sedmeta.tables.writing import table_as_text
-
-TABLE_SUFFIXES = (".tsv", ".csv", ".txt")
-_FRAME_TIMES = {"onset": (), "offset": ()}
-
-
-def find_tables(folder: Path) -> list[Path]:
-    paths = (path for path in folder.rglob("*") if path.suffix.lower() in TABLE_SUFFIXES)
-    return sorted(p for p in paths if not any(map(is_hidden, p.relative_to(folder).parts)))
-
-
-def is_archive(path: Path) -> bool:
-    return path.is_file() and bool(re.search(r"\.(tar(\.\w+)?|tgz)$", path.name))
-
-
-def is_frame_scores(path: Path) -> bool:
-    table = parse_table(path, table_text(path), _FRAME_TIMES, {"filename": FILE_HEADINGS})
-    return table is not None and not {"filename", "event_label"} & set(table.columns)
+from sedmeta.tables.annotations import Annotation, EventTable, Note, count_note
+from sedmeta.tables.events import read_event_table
+from sedmeta.tables.formats.frame_scores import read_score_table, write_score_table
+from sedmeta.tables.names import ClipIndex, clip_id, label_indices, label_key
+from sedmeta.tables.per_recording import find_tables, placed
+from sedmeta.tables.references import as_events, restricted
 
 
 def read_detections(
-    path: Path, reference: Reference, note: Note, text: str | None = None, known_only: bool = False
+    path: Path, reference: Reference, note: Note, known_only: bool = False
 ) -> Events:
-    table, clips = read_event_table(path, text), ClipIndex(reference.clips)
-    if known_only:  # a model may know classes that this truth happens to lack
+    """A table's events in the reference's clips, merged.
+
+    With `known_only`, a label that the reference does not spell just so is left out unremarked.
+    """
+    table = read_event_table(path)
+    if known_only:
         table = replace(table, events=[e for e in table.events if e.label in reference.classes])
-    unknown = [
-        file for file in table.files if clips.find(file) is None and (file or len(clips.names) > 1)
-    ]
-    if unknown and len(unknown) == len(table.files):
-        named = f"It names {some_of(unknown, 3)}" if any(unknown) else "It has no filename column"
-        raise SedmetaError(
-            f"{path} has none of the truth's clips ({some_of(reference.clips, 3)}). {named}."
-        )
-    count_note(note, path, {"clips are not in the truth, and are left out": len(unknown)})
-    return as_events(table, clips, reference.classes, note, reference.durations)
+    return as_detections(table, reference, note).merged()
 
 
-def read_operating_points(source: Path, reference: Reference) -> dict[Path, Events]:
-    """The event tables in a folder or tar archive, and in the archives within a folder."""
-    archives = [source] if source.is_file() else sorted(filter(is_archive, source.iterdir()))
-    on_disk = [] if source.is_file() else [(path, None) for path in find_tables(source)]
-    tables = itertools.chain(on_disk, *map(_archived_tables, archives))
-    return {path: read_detections(path, reference, lambda _: None, text) for path, text in tables}
-
-
-def _archived_tables(archive: Path) -> Iterator[tuple[Path, str | None]]:
-    unpacked = 0
-    try:
-        with tarfile.open(archive) as members:
-            for member in members:
-                unpacked += member.size
-                require(
-                    unpacked <= 4 * MAX_TABLE_BYTES, f"{archive} holds over 1 GB. Unpack it first."
-                )
-                path = archive / member.name.lstrip("/")
-                if member.isfile() and path.suffix in TABLE_SUFFIXES and not is_hidden(path.name):
-                    content = members.extractfile(member)
-                    assert content is not None
-                    yield path, io.TextIOWrapper(content, "utf-8-sig").read()
-    except (tarfile.TarError, EOFError, UnicodeDecodeError) as error:
-        raise SedmetaError(f"{archive} is not an archive of UTF-8 tables: {error}") from error
-
-
-def threshold_in_name(path: Path) -> float | None:
-    numbers = re.findall(r"\d+(?:\.\d+)?", path.stem)
-    return float(numbers[-1]) if numbers else None
-
-
-def read_score_table(path: Path) -> tuple[list[str], np.ndarray]:
-    """The classes, and `(frames, 2 + classes)` with each frame's onset and offset first."""
-    try:  # NumPy reads a table that a program wrote ten times as fast as the forgiving reader
-        with path.open(encoding="utf-8-sig") as file, warnings.catch_warnings(action="ignore"):
-            headings = (header := file.readline()).rstrip("\n").split("\t")
-            if headings[:2] != list(_FRAME_TIMES) or re.search("[\"']", header):
-                raise ValueError
-            values = np.loadtxt(file, delimiter="\t", ndmin=2, comments=None)
-        if values.shape[1] != len(headings) or not np.isfinite(values).all():
-            raise ValueError
-    except ValueError:
-        table = read_table(path, _FRAME_TIMES)
-        headings = [*_FRAME_TIMES, *(name for name in table.columns if name not in _FRAME_TIMES)]
-        for name in headings:
-            table.filled(name)
-        values = np.array(table.numbers(*headings), float).T
-    require(len(values), f"{path} has no frames.")
-    onsets, offsets = values[:, 0], values[:, 1]
+def as_detections(table: EventTable, reference: Reference, note: Note) -> Events:
+    """A table's events in the reference's clips and classes. They may overlap."""
+    clips = ClipIndex(reference.clips)
+    table = _in_classes(placed(table, clips, note), reference.classes, note)
+    found = clips.find_all(table.files, table.path, note)
+    unknown = [file for file, clip in found.items() if clip is None and file]
     require(
-        (offsets > onsets).all() and np.allclose(onsets[1:], offsets[:-1], rtol=0, atol=1e-4),
-        f"{path}: each frame must end after it starts, and start where the last one ends.",
+        not unknown or len(unknown) < len(found),
+        f"{table.path} has none of the truth's clips ({some_of(reference.clips, 3)}). "
+        f"It names {some_of(unknown, 3)}.",
     )
-    return headings[2:], values
+    if unknown:
+        left_out = sum(found[event.file] is None for event in table.events)
+        note(
+            f"{table.path}: {len(unknown)} clips are not in the truth, so their {left_out} "
+            f"detections are not judged ({some_of(unknown, 3)}). If those clips have no events, "
+            "list them in the truth or the durations."
+        )
+    return as_events(table, found, reference.classes, note, reference.durations)
+
+
+def _in_classes(table: EventTable, classes: list[str], note: Note) -> EventTable:
+    """With the labels as the truth has them, and without those that it lacks."""
+    labels, known = table.labels, set(map(label_key, classes))
+    if len(labels) == len(classes) == 1 and bool(labels[0]) != bool(classes[0]):
+        note(f"{table.path}: one table has no labels, so all events are {labels[0] or classes[0]}.")
+        return replace(table, events=[e._replace(label=classes[0]) for e in table.events])
+    require(
+        classes[0] or not any(labels),
+        f"The truth has no labels, and {table.path} has several ({some_of(labels)}).",
+    )
+    names = {}
+    for label in labels:
+        own = [label, *table.synonyms.get(label, [])]
+        names[label] = next((n for n in own if label_key(n) in known or not label), None)
+    if all(label == name for label, name in names.items()):
+        return table
+    if foreign := [label for label, name in names.items() if name is None]:
+        note(
+            f"{table.path}: {len(foreign)} classes have no events in the truth, and so no figures "
+            f"({some_of(foreign)}).{suggestion(foreign[0], classes)}"
+        )
+    renamed = ((event, names[event.label]) for event in table.events)
+    return replace(table, events=[e._replace(label=n) for e, n in renamed if n is not None])
 
 
 def read_frame_scores(
-    folder: Path, reference: Reference, note: Note
+    folder: Path, reference: Reference, note: Note, only_scored: bool = False
 ) -> tuple[FrameScores, Reference]:
-    """The scores in a table per clip, and the reference for the clips that have one."""
+    """The scores in a table per clip, and the reference to judge them by.
+
+    A clip without a table has its events missed, and adds no time that is free of false alarms.
+    With `only_scored`, it leaves the reference instead.
+    """
+    tables = _tables_by_clip(folder, reference, note, only_scored)
+    has_table = np.isin(np.arange(len(reference.clips)), list(tables))
+    classes, extra, short = list(map(label_key, reference.classes)), set(), 0
+    times, scores = [], []
+    for clip in sorted(tables) if only_scored else range(len(reference.clips)):
+        if clip not in tables:
+            times.append(np.array([[0, 1e-3]]))
+            scores.append(np.full((1, len(classes)), -np.inf))
+            continue
+        labels, values = read_score_table(tables[clip])
+        column = {label_key(label): index for index, label in enumerate(labels, 2)}
+        if absent := [name for name in reference.classes if label_key(name) not in column]:
+            # An unknown heading, if there is one, is the likelier cause.
+            label_indices(labels, reference.classes, tables[clip])
+            raise SedmetaError(f"{tables[clip]} has no column for {some_of(absent)}.")
+        if reference.durations is not None:
+            end, seconds = values[-1, 1], reference.durations[clip]
+            require(
+                end < max(20 * seconds, seconds + 60),
+                f"{tables[clip]} runs to {end:g}, and its clip lasts {seconds:g} s. Its times must "
+                "be in seconds, not milliseconds, samples or frames.",
+            )
+            short += end - values[0, 0] < 0.9 * seconds - 1
+        extra |= column.keys() - classes
+        times.append(values[:, :2].copy())
+        scores.append(values[:, [column[name] for name in classes]])
+    counts = {
+        "classes have no reference events, and are left out": len(extra),
+        "tables cover only a part of their clip, and the rest counts as undetected": short,
+    }
+    count_note(note, folder, counts)
+    lengths = np.array([len(frames) for frames in times])
+    joined = np.empty((lengths.sum(), len(classes)))
+    for stop in np.cumsum(lengths)[::-1]:  # so that two whole copies never exist at once
+        last = scores.pop()
+        joined[stop - len(last) : stop] = last
+    if only_scored:
+        reference = restricted(reference, has_table)
+    elif reference.durations is not None:
+        reference = replace(reference, durations=reference.durations * has_table)
+    onsets, offsets = np.concatenate(times).T
+    return FrameScores(joined, onsets, offsets, lengths), reference
+
+
+def _tables_by_clip(
+    folder: Path, reference: Reference, note: Note, only_scored: bool
+) -> dict[int, Path]:
     clips, paths, tables = ClipIndex(reference.clips), find_tables(folder), {}
     for path in paths:
         clip = clips.find(path.relative_to(folder).with_suffix("").as_posix())
@@ -127,66 +141,31 @@ def read_frame_scores(
         tables,
         f"No table in {folder} is named after a clip of the truth ({some_of(reference.clips, 3)}).",
     )
+    lacking = [name for clip, name in enumerate(reference.clips) if clip not in tables]
+    fate = "are left out" if only_scored else "count as missed; --only_scored leaves them out"
     counts = {
-        "clips of the truth have no scores, and are left out": len(reference.clips) - len(tables),
+        f"clips of the truth have no scores ({some_of(lacking, 3)}), and {fate}": len(lacking),
         "tables are for no clip of the truth": len(paths) - len(tables),
     }
     count_note(note, folder, counts)
-    times, scores = [], []
-    for _, path in sorted(tables.items()):
-        labels, values = read_score_table(path)
-        column = {label.casefold(): index for index, label in enumerate(labels, 2)}
-        absent = [name for name in reference.classes if name.casefold() not in column]
-        if absent:  # an unknown heading, if there is one, is the likelier cause
-            label_indices(labels, reference.classes, path)
-            raise SedmetaError(f"{path} has no column for {some_of(absent)}.")
-        times.append(values[:, :2].copy())
-        scores.append(values[:, [column[name.casefold()] for name in reference.classes]])
-    count_note(
-        note,
-        folder,
-        {
-            "classes have no reference events, and are left out": len(labels)
-            - len(reference.classes)
-        },
-    )
-    lengths = np.array([len(frames) for frames in times])
-    joined = np.empty((lengths.sum(), len(reference.classes)))
-    for stop in np.cumsum(lengths)[::-1]:  # so that two whole copies never exist at once
-        last = scores.pop()
-        joined[stop - len(last) : stop] = last
-    kept = np.isin(np.arange(len(reference.clips)), list(tables))
-    onsets, offsets = np.concatenate(times).T
-    return FrameScores(joined, onsets, offsets, lengths), restricted(reference, kept)
+    return tables
 
 
 def write_frame_scores(
     folder: Path, scores: FrameScores, clips: Sequence[str], classes: Sequence[str]
 ) -> None:
-    """A table per clip, as sed_scores_eval reads them."""
-    header = table_as_text([[*_FRAME_TIMES, *classes]], "\t")
-    row = "\t".join(["%.6f"] * 2 + ["%.9g"] * len(classes)) + "\n"  # nine digits keep a float32
-    for clip, start, length in zip(clips, scores.starts, scores.lengths, strict=True):
-        with atomic_write(folder / f"{clip_id(clip)}.tsv", durable=False) as file:
-            file.write(header.encode())
-            for first in range(start, start + length, 4096):
-                frames = slice(first, min(first + 4096, start + length))
-                values = np.column_stack(
-                    [scores.onset[frames], scores.offset[frames], scores.values[frames]]
-                )
-                file.write((row * len(values) % tuple(values.ravel().tolist())).encode())
+    """A table per clip. Its name keeps the clip's suffix only where two differ in no more."""
+    stems = Counter(map(clip_id, clips))
+    for index, clip in enumerate(clips):
+        name = clip if stems[clip_id(clip)] > 1 else clip_id(clip)
+        write_score_table(folder / f"{name}.tsv", scores, index, classes)
 
 
 def as_annotations(
     events: Events, clips: Sequence[str], classes: Sequence[str], confidences: bool = False
 ) -> list[Annotation]:
+    """Events with the names of their clips and classes, in order."""
     return [
-        Annotation(
-            clips[clip],
-            onset,
-            offset,
-            classes[label],
-            round(confidence, 6) if confidences else None,
-        )
-        for clip, label, onset, offset, confidence in events.in_order().rows()
+        Annotation(clips[clip], on, off, classes[label], round(level, 6) if confidences else None)
+        for clip, label, on, off, level in events.in_order().rows()
     ]

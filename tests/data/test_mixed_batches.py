@@ -1,9 +1,12 @@
+import shutil
+
 import numpy as np
 import torch
 from lightning import Trainer
 
 from sedmeta.audio import LogMel
 from sedmeta.backbones import CRNN
+from sedmeta.corpora.detection.corpus import DetectionCorpus, Recording
 from sedmeta.data import DetectionDataModule
 from sedmeta.data.mixed_batches import windows_at
 from sedmeta.methods import MetaMeanTeacher
@@ -50,3 +53,27 @@ def test_mixup_blends_power_and_targets_alike_and_leaves_unlabelled_clips(record
     torch.testing.assert_close(
         blend @ plain.frame_targets.flatten(1), mixed.frame_targets.flatten(1), atol=1e-3, rtol=0
     )
+
+
+def test_confidences_are_soft_targets_and_a_hard_truth(recordings, tmp_path):
+    def with_confidence(value):
+        root = shutil.copytree(recordings, tmp_path / str(value))
+        for part in ("strong", "weak", "validation"):
+            header, *rows = (root / f"{part}.tsv").read_text().splitlines()
+            lines = [f"{header}\tconfidence", *(f"{row}\t{value}" for row in rows)]
+            (root / f"{part}.tsv").write_text("\n".join(lines))
+        return set_up(root, mixup=0.0)
+
+    plain, sure, soft = set_up(recordings, mixup=0.0), with_confidence(1), with_confidence(0.75)
+    hard, batch = plain.training_batch(0), soft.training_batch(0)
+    assert torch.equal(batch.frame_targets, 0.75 * hard.frame_targets)
+    assert torch.equal(batch.clip_targets, 0.75 * hard.clip_targets)
+    assert plain.summary() == sure.summary() != soft.summary()
+    truths = [data.corpus.reference("validation").events.rows() for data in (plain, soft)]
+    assert truths[0] == truths[1]
+
+
+def test_soft_labels_that_are_held_out_become_hard():
+    events = [(0, 0.0, 1.0, 0.6), (0, 1.0, 2.0), (0, 2.0, 3.0, 0.4)]
+    corpus = DetectionCorpus(["owl"], {"test": [Recording("a", None, 3.0, False, events)]})
+    assert corpus.reference("test").events.rows() == [(0, 0, 0, 2, 1)]

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import soundfile
@@ -150,6 +152,9 @@ def test_odd_recordings_do_not_end_the_batch(tmp_path):
         ("1\t1\tx\n2\t2\tx\n", "Mark its start and its end"),
         ("1\t1.1\tx\n900\t901\tx\n", "an event at 900 s"),
         ("filename,onset,offset\nz.wav,1,2\n", "names z.wav"),
+        ("filename,onset,offset\nsouth/a.wav,1,2\n", "names south/a.wav"),
+        ("onset,offset\n1000,1100\n2000,2100\n", "milliseconds"),
+        ("1\t1.1\tx\n\\\t1.500\t3.500\n2\t2.1\tx\n", "thousands separator"),
     ],
 )
 def test_a_fault_in_the_examples_is_named(sedmeta, tmp_path, marks, message):
@@ -166,6 +171,75 @@ def test_a_fault_in_the_examples_is_named(sedmeta, tmp_path, marks, message):
             tmp_path / "o.txt",
         ).refusal
     )
+
+
+def audacity_table(path, calls):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join(f"{a}\t{b}\twhip\n" for a, b in calls))
+    return path
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_marks_stay_with_the_recording_beside_them(tmp_path, named):
+    for site in ("north", "south"):
+        (tmp_path / site).mkdir()
+    marked = write_calls(tmp_path / "north/a.wav", count=8)
+    further = write_calls(tmp_path / "south/a.wav", count=8, seed=1)
+    table = audacity_table(tmp_path / "north/a.txt", marked[:5])
+    if named:
+        table.write_text("file,start,end\n" + "".join(f"a.wav,{a},{b}\n" for a, b in marked[:5]))
+    assert_found(package.find(tmp_path / "south", table).rows, further)
+
+
+def test_marks_named_after_an_absent_recording_are_refused(tmp_path):
+    table = audacity_table(tmp_path / "b.Table.1.selections.txt", write_calls(tmp_path / "a.wav"))
+    with pytest.raises(package.SedmetaError, match="named after the recording b"):
+        package.find(tmp_path / "a.wav", table)
+
+
+@pytest.mark.parametrize("folder", [".", "labels"])
+def test_a_table_for_each_marked_recording(tmp_path, folder):
+    calls = [write_calls(tmp_path / f"{n}.wav", count=8, seed=n) for n in range(3)]
+    audacity_table(tmp_path / folder / "0.txt", calls[0][:3])
+    audacity_table(tmp_path / folder / "1.txt", calls[1][:2])
+    found = package.find(tmp_path, tmp_path / folder).rows
+    assert_found(found, [*calls[0][3:], *calls[1][2:], *calls[2]])
+
+
+def test_a_folder_of_task5_tables_is_a_task_for_each_recording(sedmeta, tmp_path):
+    (subset := tmp_path / "set/XY").mkdir(parents=True)
+    for name, hertz in {"a": 1500, "b": 4000}.items():
+        calls = write_calls(subset / f"{name}.wav", count=9, hertz=hertz)
+        task5_table(subset / f"{name}.csv", calls, f"{name}.wav")
+    found = tmp_path / "found.txt"
+    sedmeta("find", subset.parent, "--examples", subset.parent, "--out", found)
+    assert found.read_text().startswith("Audiofilename,Starttime,Endtime\na.wav,")
+    assert sedmeta("score", found, "--truth", subset.parent, "--json").json == {"f_measure": 1}
+
+
+def test_a_name_that_is_not_utf_8_is_written_and_found_again(tmp_path):
+    audio = tmp_path / os.fsdecode(b"for\xeat.wav")
+    calls = write_calls(tmp_path / "a.wav", count=10)
+    (tmp_path / "a.wav").rename(audio)
+    (tmp_path / "marks.csv").write_text(
+        "file,start,end,label\n" + "".join(f"forêt.wav,{a},{b},é\n" for a, b in calls[:5])
+    )
+    package.find(audio, tmp_path / "marks.csv", tmp_path / "found.csv")
+    assert {e[::3][:2] for e in read_event_table(tmp_path / "found.csv").events} == {
+        (audio.name, "é")
+    }
+    assert_found(package.find(audio, tmp_path / "found.csv").rows, calls[:5])
+
+
+def test_marks_on_a_second_channel_and_a_format_under_the_wrong_suffix(sedmeta, tmp_path):
+    calls = write_calls(tmp_path / "a.wav", count=6)
+    samples, rate = soundfile.read(tmp_path / "a.wav")
+    soundfile.write(tmp_path / "a.wav", np.c_[samples, samples], rate)
+    command = "find", tmp_path / "a.wav", "--examples", tmp_path / "a.txt", "--out"
+    for channel, message in {2: "marks channel 2", 1: "Raven does not open a .csv"}.items():
+        rows = "".join(f"{channel}\t{a}\t{b}\n" for a, b in calls)
+        (tmp_path / "a.txt").write_text("Channel\tBegin Time (s)\tEnd Time (s)\n" + rows)
+        assert message in sedmeta(*command, tmp_path / "o.csv", "--format", "raven").refusal
 
 
 def test_the_task5_rule():

@@ -7,6 +7,8 @@ import soundfile
 import torch
 
 from sedmeta.runs.checkpoint import load_model
+from sedmeta.tables.events import read_event_table
+from sedmeta.tables.writing import write_event_table
 from tests import generated
 from tests.quick import DETECTION
 
@@ -166,3 +168,15 @@ def test_deseds_names_give_away_a_test_clip(fit, desed, tmp_path):
         root / "audio/eval/public/5x0_0_10.wav"
     )
     assert "Left out of weak" in fit(root, "--data", "desed").err
+
+
+def test_a_table_for_each_recording_trains_as_one_table_does(fit, own, tmp_path):
+    expected = fit(own).json
+    shutil.rmtree(tmp_path / "run")
+    for part in ("strong", "validation", "test"):
+        table = read_event_table(own / f"{part}.tsv")
+        for file in table.files:
+            events = [event for event in table.events if event.file == file]
+            write_event_table((own / part / file).with_suffix(".txt"), events, "audacity")
+        table.path.unlink()
+    assert fit(own).json == expected

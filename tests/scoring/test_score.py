@@ -1,9 +1,9 @@
 import pytest
 
-from sedmeta.corpora.detection.corpus import read_tags
 from sedmeta.tables.delimited import read_table
 from sedmeta.tables.events import read_event_table
-from sedmeta.tables.references import read_durations
+from sedmeta.tables.formats.durations import read_durations
+from sedmeta.tables.formats.tags import read_tags
 
 HEADER = "filename\tonset\toffset\tevent_label\n"
 TRUTH = HEADER + "a.wav\t1\t2\tNA\na.wav\t1.5\t3\tNA\n\nb.wav\t8\t10.5\tdog\nc.wav\t\t\t\n"
@@ -65,7 +65,6 @@ def test_no_detections_score_zero(score, table, scorer):
 @pytest.mark.parametrize(
     ("predictions", "message"),
     [
-        (HEADER + "a.wav\t1\t2\tdgo\n", "unknown label 'dgo'"),
         (HEADER + "a.wav\t3\t2\tdog\n", "line 2: the offset 2 is before the onset 3 in a.wav"),
         (HEADER + "a.wav\t\t2\tdog\n", "lacks its onset"),
         (HEADER + "z.wav\t1\t2\tdog\n", "none of the truth's clips"),
@@ -87,14 +86,58 @@ def test_tables_by_threshold(score):
     assert outcome.json == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
 
 
+FRAMES = {
+    "a.tsv": "onset\toffset\tNA\tdog\n0\t1\t0.1\t0\n1\t3\t0.9\t0\n3\t10\t0.1\t0\n",
+    "b.csv": "Offset;Onset;dog;NA\n8;0;0,1;0\n10;8;0,4;0\n",
+}
+
+
 def test_frame_scores_of_some_clips(score):
-    tables = {
-        "a.tsv": "onset\toffset\tNA\tdog\n0\t1\t0.1\t0\n1\t3\t0.9\t0\n3\t10\t0.1\t0\n",
-        "b.csv": "Offset;Onset;dog;NA\n8;0;0,1;0\n10;8;0,4;0\n",
-    }
-    outcome = score(tables)
+    outcome = score(FRAMES, "--only_scored")
     assert outcome.json == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
     assert "1 clips of the truth have no scores" in outcome.err
+
+
+@pytest.mark.parametrize("scorer", ["sedmeta", "sed_scores_eval", "psds_eval"])
+def test_a_clip_without_frame_scores_counts_as_missed(score, scorer):
+    outcome = score({"a.tsv": FRAMES["a.tsv"]}, "--scorer", scorer)
+    assert outcome.json == {"event_f1": 0.5, "psds1": 0, "psds2": 0}
+    assert "Scored 3 clips" in outcome.err
+
+
+def test_a_clip_without_frame_scores_adds_no_time_free_of_false_alarms(score):
+    alarms = {"b.csv": "onset,offset,dog,NA\n0,1,0.9,1\n1,8,0,0\n8,10,0.4,0\n"}
+    assert score(FRAMES | alarms).json["psds1"] == 0
+    quiet = {"c.tsv": "onset\toffset\tNA\tdog\n0\t100\t0\t0\n"}
+    assert score(FRAMES | alarms | quiet).json["psds1"] == pytest.approx(0.7)
+
+
+def test_a_class_that_the_truth_lacks_is_named_and_left_out(score):
+    outcome = score(PERFECT + "a.wav\t1\t2\tdogs\n")
+    assert (outcome.json["event_f1"], "Did you mean dog?" in outcome.err) == (1, True)
+
+
+def test_a_threshold_applies_to_a_tables_confidences(score):
+    table = "file,start,end,label,score\na,1,3,NA,0.9\nb,8,10.5,dog,0.4\n"
+    assert score(table).json["event_f1"] == 1
+    assert score(table, "--threshold", 0.5).json == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
+
+
+def test_a_weak_window_does_not_spoil_the_strong_one_that_it_touches(score):
+    table = "file,start,end,label,score\na,1,3,NA,0.9\na,3,9,NA,0.2\nb,8,10.5,dog,0.4\n"
+    assert score(table).json == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"a.txt": "1\t3\tNA\n", "b.wav.txt": "8\t10.5\tdog\n", "c.txt": ""},
+        {"out.a.wav.txt": "1\t3\tNA\n", "b.csv": "start,end,label\n8,10.5,dog\n"},
+        {"site1.tsv": HEADER + "a.wav\t1\t3\tNA\n", "site2.tsv": HEADER + "b\t8\t10.5\tdog\n"},
+    ],
+)
+def test_predictions_in_several_tables(score, tables):
+    assert score(tables).json == {"event_f1": 1, "psds1": 1, "psds2": 1}
 
 
 @pytest.mark.real_data
@@ -122,5 +165,5 @@ def test_every_real_table_loads(real_data):
         elif "unlabel" in path.name:
             clips = read_table(path, {"filename": ()})["filename"]
         else:
-            clips = read_tags(path) if "weak" in path.name else read_event_table(path).files
+            clips = read_tags(path, print) if "weak" in path.name else read_event_table(path).files
         assert len(clips) > 600

@@ -19,6 +19,9 @@ def read(tmp_path, content):
         "\ufeffEvent Label;ONSET\nNA;1,5\n鳥;2\n",
         "sep=;\nonset;label;\n1,5; NA ;\n;;\n\n2;鳥;\n",
         'CheckReport, spring\n\n,onset,"event_label",note\n0,"1,5",NA,"a, b"\n1,2e0,鳥\n',
+        "The label and onset of each call\nlabel,onset\rNA,0:01.5\r鳥,00:00:02\r",
+        'label,onset,note\nNA,1.5,"two\nshort\nlines"\n鳥,2,\n',
+        "label\tonset\r\nNA\t1.5\r\n鳥\t2\r\n".encode("utf-16"),
         "label onset\nNA  1.5\nlabel onset\n鳥 2\n",
     ],
 )
@@ -37,7 +40,14 @@ def test_tables_as_people_save_them(tmp_path, content):
         ("label,onset\n,1\n", "line 2: the event_label is empty"),
         ("label,onset,onset\na,1,2\n", "two columns named onset"),
         ('label,onset\n"a,1\nb,2\nc,3\n', "quotation mark"),
-        ("label,onset\né,1\n".encode("utf-16"), "not UTF-8"),
+        ('label,onset\na,"1\n', "line 2: a quotation mark"),
+        ('onset,label,note\n1,a,"faint\n2,b,5"\n3,c,\n', "line 2: a quotation mark"),
+        ("label;onset\na;950\nb;1,020\n", "1,020 is ambiguous"),
+        ("label;onset\na;12,5\nb;1.020\n", "1.020 is ambiguous"),
+        ("label,onset\na,1:75\n", "'1:75' is not a finite number"),
+        ("a,1,2\nlabel,onset,offset\nb,3,4\n", "line 1 is a row above the header"),
+        ("label,onset\nСоловей,1\n".encode("cp1251"), "Save it again as UTF-8"),  # noqa: RUF001
+        (b"PK\3\4\x14\0\x81\x8d\x90", "Save it again as UTF-8"),
     ],
 )
 def test_a_bad_table_gets_its_cause(tmp_path, content, message):
@@ -50,3 +60,23 @@ def test_a_huge_table_is_refused_unread(tmp_path):
         file.truncate(tables.MAX_TABLE_BYTES + 1)
     with pytest.raises(SedmetaError, match="the limit"):
         tables.read_table(tmp_path / "huge.csv", {"onset": ()})
+
+
+@pytest.mark.parametrize("label", ["é", "Flûtiste doré", "Rødhals", "Größe", "Pájaro niño"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+def test_accents_as_excel_saves_them(tmp_path, label, encoding):
+    content = ("label,onset\r\n" + f"{label},1\r\n" * 40).encode(encoding)
+    assert set(read(tmp_path, content)[0]) == {label}
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,234.5", "2.5"], [1234.5, 2.5]),
+        (["1.234,5", "1 234,5", "2,125"], [1234.5, 1234.5, 2.125]),
+        (["1,500", "2,750"], [1.5, 2.75]),
+        (["1:02:03.25", "75:00", "0:01,5"], [3723.25, 4500, 1.5]),
+    ],
+)
+def test_numbers_as_people_write_them(tmp_path, cells, values):
+    assert read(tmp_path, "label;onset\n" + "".join(f"a;{c}\n" for c in cells))[1] == values

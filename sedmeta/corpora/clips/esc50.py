@@ -15,10 +15,12 @@ TEST_CLASSES = [
 
 
 def recognises(root: Path) -> bool:
+    """By its table."""
     return (root / TABLE).is_file()
 
 
 def read(root: Path) -> ClipCorpus:
+    """The takes of one `src_file` count as one recording."""
     table = read_table(root / TABLE, {"filename": (), "category": (), "src_file": ()})
     rows = zip(table.filled("filename"), table.filled("category"), table["src_file"], strict=True)
     clips = [

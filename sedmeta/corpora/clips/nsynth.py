@@ -12,6 +12,7 @@ _PARTS = ("nsynth-train", "nsynth-valid", "nsynth-test")
 
 
 def recognises(root: Path) -> bool:
+    """By the list of examples of any of its parts."""
     return any((root / part / "examples.json").is_file() for part in _PARTS)
 
 

@@ -10,10 +10,12 @@ EXPECTED = f"UrbanSound8K (no {TABLE})"
 
 
 def recognises(root: Path) -> bool:
+    """By its table."""
     return (root / TABLE).is_file()
 
 
 def read(root: Path) -> ClipCorpus:
+    """The slices of one `fsID` count as one recording."""
     columns = ("slice_file_name", "fold", "class", "fsID")
     table = read_table(root / TABLE, dict.fromkeys(columns, ()))
     rows = zip(*map(table.filled, columns), strict=True)

@@ -13,7 +13,8 @@ from sedmeta.inference.batch import Audio, Input, Outcome, gather_inputs, work_t
 from sedmeta.inference.event_output import EventOutput
 from sedmeta.inference.find.examples import searches
 from sedmeta.inference.find.finder import Finder, overlaps
-from sedmeta.tables.events import Annotation, TableFormat, read_event_table
+from sedmeta.inference.find.marks import read_marks
+from sedmeta.tables.annotations import Annotation, TableFormat
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,8 @@ def find(
 
     Args:
         audio: Files and folders to search.
-        examples: An event table. Rows labelled NEG or "false alarm" show what not to find.
+        examples: An event table, or a folder with one for each marked recording. Rows labelled
+            NEG or "false alarm" show what not to find.
         out: The table to write.
         run: A run whose backbone helps to judge each candidate.
         pretrained: A Hugging Face encoder's name or folder, to do the same.
@@ -49,10 +51,19 @@ def find(
     require_fraction(threshold=threshold)
     require_at_least(2, shots=shots)
     require(not (run and pretrained), "Give --run or --pretrained, not both.")
-    inputs, table = gather_inputs(audio), read_event_table(Path(examples).expanduser())
-    wanted = searches(table, inputs, shots)
-    sources = [table.path, *(path for search in wanted for path, _ in search.positives)]
-    output = EventOutput(out, format or table.format, inputs, sources, overwrite)
+    inputs = gather_inputs(audio)
+    paths = [item.path for item in inputs]
+    table, sources = read_marks(Path(examples).expanduser(), paths)
+    wanted = searches(table, paths, shots)
+    output = EventOutput(
+        out,
+        format or table.format,
+        inputs,
+        [*sources, *map(Path, table.files)],
+        overwrite,
+        labels={search.label for search in wanted},
+        format_was_chosen=format is not None,
+    )
     encoder = None
     if run or pretrained:
         from sedmeta.inference.find.encoder import Encoder  # Lightning takes seconds to import
@@ -65,7 +76,8 @@ def find(
         log.info(f"Looking for {label} from {count} examples, at {band}.")
 
     def work(item: Input) -> list[Annotation]:
-        return sorted(event for finder in finders for event in _new_events(finder, item, threshold))
+        own = (finder for finder in finders if finder.search.only_in in (None, item.path))
+        return sorted(event for finder in own for event in _new_events(finder, item, threshold))
 
     outcome = work_through(inputs, work, output.save)
     log.info(f"Events found: {len(outcome.rows)}. Files read: {len(outcome.finished)}.")

@@ -1,15 +1,15 @@
 """A table of marked events, as one search for each label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sedmeta.audio.decoding import inspect_audio
-from sedmeta.core.errors import SedmetaError, require, some_of
-from sedmeta.inference.batch import Input
+from sedmeta.core.errors import require, some_of
 from sedmeta.metrics.task5 import SHOTS
-from sedmeta.tables.events import Annotation, EventTable
-from sedmeta.tables.names import ClipIndex, distinct_labels, label_key
+from sedmeta.tables.annotations import Annotation, EventTable
+from sedmeta.tables.names import distinct_labels, label_key
+from sedmeta.tables.times import require_within
 
 Marked = list[tuple[Path, Annotation]]
 _FALSE_ALARM_LABELS = {"neg", "negative", "false", "false_alarm", "false_positive"}
@@ -19,19 +19,41 @@ _EVENT_SECONDS = 0.002, 60.0
 
 @dataclass(frozen=True)
 class Search:
+    """One label to look for, with the marks that show what it is and is not."""
+
     label: str
     positives: Marked
     negatives: Marked
     unknown: Marked
     exhaustive: bool  # every such event up to the last positive is marked, as in DCASE Task 5
+    only_in: Path | None = None  # the one recording that it is for
 
 
-def searches(table: EventTable, inputs: Sequence[Input], shots: int | None) -> list[Search]:
-    """Task 5's tables give their first five events, and others all, unless `shots` says."""
-    paths = {file: _recording(file, table.path, inputs) for file in table.files}
-    marks = sorted(
-        ((paths[e.file], e) for e in table.events), key=lambda mark: (mark[0], mark[1].onset)
+def searches(table: EventTable, inputs: Sequence[Path], shots: int | None) -> list[Search]:
+    """From a table whose files are paths. In a folder of Task 5's, each recording is its own task.
+
+    Task 5's tables give their first five events, and others all, unless `shots` says.
+    """
+    marks = sorted(((Path(e.file), e) for e in table.events), key=lambda m: (m[0], m[1].onset))
+    if table.format != "task5" or not table.path.is_dir():
+        return _for_each_label(table, marks, shots)
+    by_recording: dict[Path, Marked] = {}
+    for mark in marks:
+        by_recording.setdefault(mark[0], []).append(mark)
+    unmarked = [path.name for path in inputs if path not in by_recording]
+    require(
+        not unmarked,
+        f"Task 5's tables each serve one recording, and {table.path} has none for "
+        f"{some_of(unmarked)}.",
     )
+    return [
+        replace(search, only_in=path)
+        for path in inputs
+        for search in _for_each_label(table, by_recording[path], shots)
+    ]
+
+
+def _for_each_label(table: EventTable, marks: Marked, shots: int | None) -> list[Search]:
     false_alarms = [mark for mark in marks if label_key(mark[1].label) in _FALSE_ALARM_LABELS]
     marks = [mark for mark in marks if label_key(mark[1].label) not in _FALSE_ALARM_LABELS]
     labels = distinct_labels(event.label for _, event in marks if event.status == "POS")
@@ -55,12 +77,13 @@ def searches(table: EventTable, inputs: Sequence[Input], shots: int | None) -> l
             else [m for m in marks if label_key(m[1].label) != label_key(label)]
         )
         negatives += false_alarms + [mark for mark in others if mark[1].status != "UNK"]
-        _require_usable(table.path, label, positives, negatives)
+        _require_usable(table, label, positives, negatives)
         found.append(Search(label, positives, negatives, unknown, table.format == "task5"))
     return found
 
 
-def _require_usable(table: Path, label: str, positives: Marked, negatives: Marked) -> None:
+def _require_usable(source: EventTable, label: str, positives: Marked, negatives: Marked) -> None:
+    table, marks = source.path, positives + negatives
     require(
         len(positives) > 1, f"{table} marks one event {label!r}. Mark two at least; five is better."
     )
@@ -68,13 +91,20 @@ def _require_usable(table: Path, label: str, positives: Marked, negatives: Marke
         len(positives) + len(negatives) <= _MOST_MARKS,
         f"{table} has over {_MOST_MARKS} marks, the limit.",
     )
-    lengths = {
-        path: inspect_audio(path).seconds for path in {path for path, _ in positives + negatives}
-    }
-    for path, event in positives + negatives:
+    infos = {path: inspect_audio(path) for path in {path for path, _ in marks}}
+    for path, event in marks:
+        # Every example is listened to, so none may lie outside, whatever the format.
+        if event.onset >= infos[path].seconds:
+            require_within(source, [event], [infos[path].seconds])
         require(
-            event.onset < lengths[path],
-            f"{table} marks an event at {event.onset:g} s, and {path} ends at {lengths[path]:g} s.",
+            event.onset < infos[path].seconds,
+            f"{table} marks an event at {event.onset:g} s, after the end of {path}.",
+        )
+        require(
+            event.channel == 1 or infos[path].channels == 1,
+            f"{table} marks channel {event.channel} of {path.name}, and find hears all channels "
+            "together. Save that channel as a file of its own or, to search the mix, set the "
+            "table's Channel to 1.",
         )
     for _, event in positives:
         require(
@@ -82,23 +112,8 @@ def _require_usable(table: Path, label: str, positives: Marked, negatives: Marke
             f"{table}: the event at {event.onset:g} s must last from 2 ms to 60 s. "
             "Mark its start and its end.",
         )
-
-
-def _recording(file: str, table: Path, inputs: Sequence[Input]) -> Path:
-    if file:
-        position = ClipIndex(item.path.as_posix() for item in inputs).find(file)
-        if position is not None:
-            return inputs[position].path
         require(
-            (table.parent / file).is_file(),
-            f"{table} names {file}, which is neither in the audio nor beside the table.",
+            not event.high_hz or event.high_hz * (event.offset - event.onset) > 2,
+            f"{table}: the band of the event at {event.onset:g} s ends at {event.high_hz} Hz, "
+            "too low for a sound so short. Give Hz, without a thousands separator.",
         )
-        return (table.parent / file).absolute()
-    # Raven and Audacity name a table after its recording.
-    named = [item for item in inputs if table.name.startswith(f"{item.path.stem}.")]
-    if len(named) == 1 or len(inputs) == 1:
-        return (named or inputs)[0].path
-    raise SedmetaError(
-        f"{table} does not say which recording it marks ({some_of((i.name for i in inputs), 3)}). "
-        f"Name it after that one, as in {inputs[0].path.stem}.txt, or add a filename column."
-    )
