@@ -16,16 +16,19 @@ COLOURS = matplotlib.color_sequences["tab10"]
 
 
 def new_figure(width: float = 6.0, height: float = 3.8) -> Figure:
+    """An empty figure, with its size in inches."""
     return Figure((width, height), dpi=110, layout="constrained")
 
 
 def tidy(axes: Axes, x: str, y: str, title: str = "") -> None:
+    """Label the axes, and give them a light frame and grid."""
     axes.set(xlabel=x, ylabel=y, title=title)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
 
 
 def as_png(figure: Figure) -> bytes:
+    """The content of a PNG file. All text is drawn as it is written."""
     for text in figure.findobj(Text):
         text.set_parse_math(False)  # a label with dollar signs is not a formula
     content = io.BytesIO()
@@ -54,6 +57,7 @@ def roc_figure(curves: Mapping[str, Sequence[Sequence]]) -> Figure:
 
 
 def confusion_figure(counts: np.ndarray, truths: Sequence[str], answers: Sequence[str]) -> Figure:
+    """A confusion matrix, from `counts` `(truths, answers)`, as shares of each row."""
     side = min(14.0, 3 + 0.3 * len(truths))
     figure = new_figure(side + 1, side)
     axes = figure.subplots()

@@ -17,6 +17,8 @@ status=$?
 
 # Saved and stopped by SIGUSR1, two minutes before the time limit.
 if [ "$status" -eq $((128 + $(kill -l USR1))) ]; then
-  scontrol requeue "$SLURM_JOB_ID"
+  # In an array, one task's job id is also that of the whole array.
+  task=${SLURM_ARRAY_JOB_ID:+${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID}
+  scontrol requeue "${task:-$SLURM_JOB_ID}"
 fi
 exit "$status"

@@ -31,6 +31,7 @@ def check(arguments: Namespace) -> int:
 
 
 def add_commands(commands: Commands) -> None:
+    """Add `check` to the command line."""
     parser = add_command(commands, "check", check)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--backbone", metavar="CLASS_PATH")

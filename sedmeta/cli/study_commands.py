@@ -30,6 +30,7 @@ def report(arguments: Namespace) -> None:
 
 
 def add_commands(commands: Commands) -> None:
+    """Add `sweep` and `report` to the command line."""
     parser = add_command(
         commands, "sweep", sweep, options="Options for every run may follow, as for fit."
     )

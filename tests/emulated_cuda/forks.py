@@ -14,6 +14,15 @@ import torch
 from tests.emulated_cuda.process import run_and_exit
 
 
+def fork_server():
+    """The multiprocessing context whose processes start with torch and sedmeta imported."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tests.emulated_cuda.preloaded"])
+    with mock.patch.dict(os.environ, HIDE_TRITON="" if torch.cuda.is_available() else "1"):
+        multiprocessing.forkserver.ensure_running()
+    return context
+
+
 class Fork:
     """Calls `work`, which must pickle, with further environment `variables`.
 
@@ -21,14 +30,12 @@ class Fork:
     """
 
     def __init__(self, work, emulated=False, **variables):
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["tests.emulated_cuda.preloaded"])
-        with mock.patch.dict(os.environ, HIDE_TRITON="" if torch.cuda.is_available() else "1"):
-            multiprocessing.forkserver.ensure_running()
         self.folder = tempfile.TemporaryDirectory()
         self.logs = [Path(self.folder.name, name) for name in ("stdout", "stderr")]
         environment = os.environ | {name: str(value) for name, value in variables.items()}
-        self.process = context.Process(target=_run, args=(work, emulated, environment, self.logs))
+        self.process = fork_server().Process(
+            target=_run, args=(work, emulated, environment, self.logs)
+        )
         self.process.start()
         self.kill = self.process.kill
 

@@ -10,7 +10,9 @@ from typing import NamedTuple
 import torch
 
 from tests import quick
+from tests.emulated_cuda.forks import Fork, command
 
+LOOPBACK = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
 EXACT = ["--trainer.precision=64", "--trainer.accelerator=cpu", "--model.dropout=0"]
 METHODS = {
     "maml_gb": ("class_folders", ["maml_gb/demo", *quick.SMALL_MAML, "--data.tasks=5"]),
@@ -50,14 +52,33 @@ def free_port():
 
 
 def start(*arguments, launcher=("-m", "sedmeta"), **environment):
-    loopback = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
     return subprocess.Popen(
         [sys.executable, *map(str, (*launcher, *arguments))],
-        env=os.environ | loopback | {name: str(value) for name, value in environment.items()},
+        env=os.environ | LOOPBACK | {name: str(value) for name, value in environment.items()},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
     )
+
+
+def run_ranks(ranks, *arguments, prepare=None, emulated=False, **variables):
+    """The outcome of a command in a forked process for each rank's own variables."""
+    work, shared = command(*arguments, prepare=prepare), LOOPBACK | {"MASTER_PORT": free_port()}
+    processes = [Fork(work, emulated, **shared | variables | own) for own in ranks]
+    try:
+        return [finish(process) for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def as_nodes(count):
+    return [{"NODE_RANK": node} for node in range(count)]
+
+
+def as_torchrun(count):
+    launch = {"TORCHELASTIC_RUN_ID": "test", "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
+    return [launch | {"RANK": rank, "LOCAL_RANK": rank} for rank in range(count)]
 
 
 def finish(process):

@@ -13,10 +13,13 @@ from tests.quick import FEW_SHOT
 from tests.runs.processes import (
     EXACT,
     METHODS,
+    as_nodes,
+    as_torchrun,
     command_for,
     finish,
     free_port,
     results_of,
+    run_ranks,
     start,
     weights,
 )
@@ -38,29 +41,19 @@ def assert_equals_one_process(sedmeta, command, run, results):
 @pytest.mark.parametrize("method", METHODS)
 def test_three_ranks_equal_one_process(sedmeta, method, request, tmp_path):
     command, run = exact_command(method, request), tmp_path / "run"
-    process = start(
-        *command,
-        "--out",
-        run,
-        "--trainer.devices=3",
-        "--wandb=birds",
-        SEDMETA_CACHE=tmp_path / "cache",
-    )
-    assert_equals_one_process(sedmeta, command, run, results_of(process))
+    options = ["--out", run, "--trainer.devices=3", "--wandb=birds"]
+    first, *_ = run_ranks(as_torchrun(3), *command, *options, SEDMETA_CACHE=tmp_path / "cache")
+    assert_equals_one_process(sedmeta, command, run, first.json)
     assert len(offline_runs(run)) == 1
     assert len(list((tmp_path / "cache").rglob("*.keys.npy"))) == 1  # one rank built the store
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_two_nodes_started_separately_equal_one_process(sedmeta, method, request, tmp_path):
-    command, run, port = exact_command(method, request), tmp_path / "run", free_port()
-    nodes = [
-        start(*command, "--out", run, "--trainer.num_nodes=2", NODE_RANK=node, MASTER_PORT=port)
-        for node in (0, 1)
-    ]
-    results = results_of(nodes[0])
-    assert finish(nodes[1])[:2] == (0, "")
-    assert_equals_one_process(sedmeta, command, run, results)
+    command, run = exact_command(method, request), tmp_path / "run"
+    first, second = run_ranks(as_nodes(2), *command, "--out", run, "--trainer.num_nodes=2")
+    assert second[:2] == (0, "")
+    assert_equals_one_process(sedmeta, command, run, first.json)
 
 
 def test_a_double_backward_under_torchrun_equals_one_process(sedmeta, request, tmp_path):
@@ -102,7 +95,7 @@ def test_the_slurm_template_requeues_a_run_that_sigusr1_stopped(sedmeta, request
     """srun and scontrol are stood in for by scripts that set what SLURM sets."""
     scripts = {
         "sedmeta": f'exec {sys.executable} -m sedmeta "$@"',
-        "srun": 'SLURM_PROCID=1 SLURM_LOCALID=1 "$@" & '
+        "srun": 'export SLURM_STEP_ID=0; SLURM_PROCID=1 SLURM_LOCALID=1 "$@" & '
         'SLURM_PROCID=0 SLURM_LOCALID=0 "$@"; s=$?; wait; exit $s',
         "scontrol": f'echo "$@" > {tmp_path}/scontrol.log',
     }
@@ -131,5 +124,5 @@ def test_the_slurm_template_requeues_a_run_that_sigusr1_stopped(sedmeta, request
 )
 def test_embedding_methods_on_two_ranks_equal_one_process(sedmeta, esc50, tmp_path, options):
     command = ["fit", *options, "--data.root", esc50, *FEW_SHOT, *EXACT, "--model.frontend.mels=24"]
-    results = results_of(start(*command, "--out", tmp_path / "run", "--trainer.devices=2"))
-    assert_equals_one_process(sedmeta, command, tmp_path / "run", results)
+    first, _ = run_ranks(as_torchrun(2), *command, "--out", tmp_path / "run", "--trainer.devices=2")
+    assert_equals_one_process(sedmeta, command, tmp_path / "run", first.json)

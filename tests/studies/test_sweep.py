@@ -16,7 +16,7 @@ NAME = "=1+1 <b>$a_$</b> | it's"
 
 
 @pytest.mark.parametrize("name", sweep_names())
-def test_every_sweep_runs_and_reports(sedmeta, corpus, name, tmp_path):
+def test_every_sweep_runs_and_reports(sedmeta, corpus, name, tmp_path, forked_workers):
     detects = any(word in name for word in ("detection", "synthetic", "mmt", "desed"))
     layouts = ["desed"] if detects else ["esc50", "nsynth", "dcase_task5", "urbansound8k"]
     options = [
@@ -59,7 +59,7 @@ def own_sweep(tmp_path, class_folders):
 
 
 def test_a_slurm_array_and_a_local_sweep_share_the_work_and_the_report_pairs_seeds(
-    sedmeta, own_sweep, tmp_path
+    sedmeta, own_sweep, tmp_path, forked_workers
 ):
     out = tmp_path / "out"
     sedmeta(*own_sweep, "--slurm")
@@ -94,7 +94,7 @@ def test_a_slurm_array_and_a_local_sweep_share_the_work_and_the_report_pairs_see
     )
 
 
-def test_failed_runs_are_named_and_the_rest_are_made(sedmeta, own_sweep, tmp_path):
+def test_failed_runs_are_named_and_the_rest_are_made(sedmeta, own_sweep, tmp_path, forked_workers):
     own_sweep[1].write_text("options: {preset: maml_gb/demo}\ngrid: {data.shots: [9, 1]}")
     assert "shots=9/seed0: Every class needs" in sedmeta(*own_sweep).refusal
     assert (tmp_path / "out/shots=1/seed0/metrics.json").exists()
@@ -107,11 +107,27 @@ def test_failed_runs_are_named_and_the_rest_are_made(sedmeta, own_sweep, tmp_pat
         ("grid: [1]", "name: value"),
         ("seeds: 1", "names no preset"),
         ("seeds: [", "not valid YAML"),
+        ("seeds: [true]", "whole numbers"),
+        ("seeds: []", "whole numbers"),
+        ("variants: {a: 3}", "the variant a must hold"),
+        ("grid: {data.shots: []}", "no values for data.shots"),
+        ("grid: {seed_everything: [1, 2]}", "under `seeds`"),
+        (f"grid: {{a: &a {[*range(101)]}, b: *a}}", "over 10000 runs"),
+        ("options: {preset: maml_gb/demo, trainer.devices: 2}", "has one device"),
+        ("options: {preset: maml_gb/demo}\nalso_test: {esc50: folder}", "on which no run trains"),
     ],
 )
 def test_a_fault_in_a_sweep_file_is_named(sedmeta, own_sweep, text, message):
     own_sweep[1].write_text(text)
     assert message in sedmeta(*own_sweep).refusal
+
+
+def test_what_a_sweep_leaves_unused_is_mentioned(sedmeta, own_sweep):
+    extra = ["--root=esc5=here", "--seed_everything=4", "--model.inner_rate", 0.2]
+    said = sedmeta(*own_sweep, "--slurm", *extra).err
+    assert "no use for the --root of esc5" in said
+    assert "win over the command line's for seed_everything" in said
+    assert "wins over the variants for model.inner_rate" in said
 
 
 def test_names_stay_text_in_markdown_and_latex():

@@ -31,7 +31,7 @@ img { max-width: 100%; margin: .5em 1em .5em 0 }
 
 
 def write_report(comparisons: Sequence[Comparison], out: Path) -> Path:
-    """Returns the path of the page."""
+    """Write a section for each comparison into `out`, and return the path of the page."""
     markdown = ["# Results", LEGEND]
     page = ['<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<title>Results</title>']
     page += [f"<style>{_STYLE}</style>", "<h1>Results</h1>", f"<p>{html.escape(LEGEND)}</p>"]

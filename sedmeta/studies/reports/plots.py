@@ -19,6 +19,7 @@ _TIMELINES = 3
 
 
 def all_figures(comparison: Comparison) -> Figures:
+    """Each figure that the comparison has the results for, with a name for its file."""
     for make in (_sweep, _learning_curves, _task_weights, _roc, _timelines):
         yield from make(comparison)
 

@@ -11,6 +11,8 @@ SEEDS_FOR_A_CLAIM = 3
 
 
 class Run(NamedTuple):
+    """The folder of one test's outputs, its metrics, and the values logged at each step."""
+
     folder: Path
     metrics: dict[str, float]
     history: dict[int, dict[str, float]]
@@ -27,6 +29,7 @@ class System:
 
     @property
     def first(self) -> Run:
+        """The run with the lowest seed."""
         return self.runs[min(self.runs)]
 
 
@@ -40,10 +43,12 @@ class Comparison:
 
     @property
     def is_detection(self) -> bool:
+        """Whether the systems are detectors, and not few-shot classifiers."""
         return "event_f1" in self.systems[0].first.metrics
 
     @property
     def metrics(self) -> list[str]:
+        """The names of the metrics that the tables show."""
         return (
             ["event_f1", "psds1", "psds2"]
             if self.is_detection
@@ -52,17 +57,20 @@ class Comparison:
 
     @property
     def headline(self) -> str:
+        """The metric by which systems are compared with the baseline."""
         return "psds1" if self.is_detection else "acc"
 
 
 class Estimate(NamedTuple):
+    """A mean over seeds, with its uncertainty."""
+
     mean: float
     interval: float | None  # half the width of its 95% interval
     seeds: int
 
     @property
     def verdict(self) -> str:
-        """Of a difference."""
+        """Whether a difference is better, worse or unclear, or has too few seeds to tell."""
         if self.seeds < SEEDS_FOR_A_CLAIM or self.interval is None:
             return "too few seeds"
         if abs(self.mean) <= self.interval:

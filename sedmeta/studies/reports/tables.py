@@ -75,15 +75,19 @@ def numbers(comparison: Comparison) -> list[list]:
 
 
 def markdown_text(text: str) -> str:
+    """`text` on one line, with Markdown's special characters escaped."""
     return re.sub(r"[\\`*\[\]<>|&#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
 def as_markdown(rows: Rows) -> str:
+    """A Markdown table. The first row is the header."""
     header, *body = (f"| {' | '.join(map(markdown_text, row))} |" for row in rows)
     return "\n".join([header, "|---" * len(rows[0]) + "|", *body]) + "\n"
 
 
 def as_latex(rows: Rows) -> str:
+    """A LaTeX `tabular`, for the package booktabs. The first row is the header."""
+
     def escaped(text: str) -> str:
         return re.sub(
             r"[\\~^±<>|\[&%$#_{}]", lambda found: _LATEX.get(found[0], f"\\{found[0]}"), text
@@ -97,6 +101,7 @@ def as_latex(rows: Rows) -> str:
 
 
 def as_html(rows: Rows) -> str:
+    """An HTML table. The first row is the header."""
     lines = (
         "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
         for tag, row in zip(["th", *["td"] * len(rows)], rows, strict=False)
