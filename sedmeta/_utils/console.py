@@ -8,6 +8,7 @@ _LIGHTNING_NOTICES = (
     "pytorch.utilities.rank_zero",
     "fabric.utilities.rank_zero",
     "fabric.utilities.seed",
+    "pytorch.accelerators.cuda",
     "fabric.utilities.distributed",
 )
 

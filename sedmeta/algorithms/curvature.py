@@ -32,6 +32,7 @@ class Curvature(nn.Module):
         ]
 
     def transform(self, factors: Sequence[Tensor], gradients: Weights) -> list[Tensor]:
+        """Each task's inner `gradients`, reshaped by its `factors`."""
         with full_precision(factors[0].device):
             return [
                 _transformed(gradient, [factors[position] for position in self.positions[name]])

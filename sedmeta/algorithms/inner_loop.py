@@ -6,15 +6,18 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from sedmeta.algorithms.curvature import Curvature
+from sedmeta.algorithms.losses import class_errors
 from sedmeta.heads.classifier import EpisodeClassifier, prototypes
 from sedmeta.ops.precision import differentiate
 from sedmeta.ops.task_axis import Weights
 
 
-def smoothed_cross_entropy(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+def task_losses(
+    logits: Tensor, labels: Tensor, smoothing: float, loss: nn.Module | None = None
+) -> Tensor:
     """Each task's loss `(tasks,)`, from `(tasks, clips, ways)` and `(clips,)`.
 
     The true class has the target 1 - `smoothing`, and the others share the rest. Classes weigh
@@ -24,10 +27,11 @@ def smoothed_cross_entropy(logits: Tensor, labels: Tensor, smoothing: float) -> 
     truth = F.one_hot(labels, ways).to(logits.dtype)
     targets = truth * (1 - smoothing) + (1 - truth) * (smoothing / (ways - 1))
     shares = (truth / truth.sum(0).clamp(min=1)).sum(1)
-    return -((targets * logits.log_softmax(-1)).sum(-1) * shares).sum(-1) / shares.sum()
+    return (class_errors(logits, targets, loss) * shares).sum(-1) / shares.sum()
 
 
 def as_leaves(weights: Weights) -> dict[str, Tensor]:
+    """The same values, as the start of a new autograd graph."""
     return {name: value.detach().requires_grad_() for name, value in weights.items()}
 
 
@@ -40,8 +44,10 @@ class InnerLoop:
     rate: float
     smoothing: float
     curvature: Curvature | None = None
+    loss: nn.Module | None = None  # in place of the cross-entropy
 
     def initial_weights(self, tasks: int) -> dict[str, Tensor]:
+        """The trainable weights, with a leading axis of `tasks`."""
         trainable = ((k, v) for k, v in self.classifier.named_parameters() if v.requires_grad)
         return as_leaves({name: value.expand(tasks, *value.shape) for name, value in trainable})
 
@@ -73,10 +79,10 @@ class InnerLoop:
         """
         keep_graph = second_order or bool(factors)
         if self.curvature and not factors:
-            factors = self.curvature.for_tasks(len(weights["linear.bias"]))
+            factors = self.curvature.for_tasks(len(next(iter(weights.values()))))
         for _ in range(self.steps):
-            losses = smoothed_cross_entropy(
-                self.classifier(weights, support, second_order), labels, self.smoothing
+            losses = task_losses(
+                self.classifier(weights, support, second_order), labels, self.smoothing, self.loss
             )
             gradients = list(differentiate(losses.sum(), list(weights.values()), second_order))
             with torch.set_grad_enabled(keep_graph):
@@ -107,7 +113,7 @@ class InnerLoop:
             initial, self.classifier.prepare(support), support_labels, second_order, factors
         )
         logits = self.classifier(adapted, self.classifier.prepare(query))
-        losses = smoothed_cross_entropy(logits, query_labels, self.smoothing)
+        losses = task_losses(logits, query_labels, self.smoothing, self.loss)
         # Tasks share no weights, so one backward pass of the sum gives each its own gradient.
         sources = initial if second_order or factors else adapted
         gradients = differentiate(losses.sum(), [*sources.values(), *factors])

@@ -13,6 +13,7 @@ from sedmeta.ops.operations import SharedOperations
 from sedmeta.ops.precision import compute_dtype, differentiate
 from sedmeta.ops.ranks import sum_over_ranks
 from sedmeta.ops.tape import Tape
+from sedmeta.ops.unrolled import weights_in_place
 
 
 class FlatNetwork:
@@ -23,6 +24,7 @@ class FlatNetwork:
         self.parameters = [module.get_parameter(name) for name in names]
 
     def weights(self) -> Tensor:
+        """`(parameters,)`: a copy of the module's own."""
         return torch.cat([parameter.detach().flatten() for parameter in self.parameters])
 
     def __call__(
@@ -32,6 +34,7 @@ class FlatNetwork:
         update_statistics: bool = False,
         second_order: bool = False,
     ) -> Any:
+        """The module's output for `features`, with `weights` in place of its own."""
         parts = weights.split([parameter.numel() for parameter in self.parameters])
         state = {
             n: part.view_as(p)
@@ -41,7 +44,11 @@ class FlatNetwork:
             state |= {name: buffer.clone() for name, buffer in self.module.named_buffers()}
         # Fused attention has no double backward.
         attention = sdpa_kernel(SDPBackend.MATH) if second_order else nullcontext()
-        with SharedOperations(second_order, self.compiled), attention:
+        with (
+            weights_in_place(self.module),
+            SharedOperations(second_order, self.compiled),
+            attention,
+        ):
             return functional_call(self.module, state, features)
 
 
@@ -71,6 +78,7 @@ class InnerStep:
         self.loss, self.gradient = own_loss.detach(), sum_over_ranks(self.own_gradient.detach())
 
     def hessian_times(self, vector: Tensor) -> Tensor:
+        """`(parameters,)`, summed over the ranks."""
         if self.double_backward:
             return gradient((self.own_gradient * vector).sum(), self.weights)
         scale = _radius(vector) / vector.norm().clamp(min=1e-30)

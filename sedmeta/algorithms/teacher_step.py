@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
+from sedmeta.algorithms.losses import consistency_errors, frame_errors, tag_errors
 from sedmeta.algorithms.meta_gradient import FlatNetwork, InnerStep, gradient
 from sedmeta.core.batches import MixedClips
 from sedmeta.heads.detector import Prediction
@@ -18,12 +18,6 @@ LOSS_NAMES = ("strong", "weak", "consistency")
 def _share_of_mean(errors: Tensor, clips: int) -> Tensor:
     """This rank's part of the mean over `clips` clips on all ranks."""
     return errors.sum() / max(1, clips * errors.shape[1:].numel())
-
-
-def _cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
-    # PyTorch's own aborts on NaN, and refuses to run under autocast.
-    bounded = probabilities.clamp(1e-7, 1 - 1e-7)
-    return -(targets * bounded.log() + (1 - targets) * (-bounded).log1p())
 
 
 @dataclass(frozen=True)
@@ -40,6 +34,8 @@ class TeacherStep:
     strong_weight: float
     weak_weight: float
     strong_clip_weight: float
+    supervised_loss: nn.Module | None = None
+    consistency_loss: nn.Module | None = None
 
     def __call__(
         self, batch: MixedClips, consistency_weight: Tensor, teacher_features: Tensor | None = None
@@ -73,6 +69,7 @@ class TeacherStep:
     def inner_step(
         self, network: FlatNetwork, batch: MixedClips, double_backward: bool
     ) -> InnerStep:
+        """The strong loss and its gradient, at the `network`'s own weights."""
         return InnerStep(
             partial(self._inner_loss, network, batch), network.weights(), double_backward
         )
@@ -85,13 +82,14 @@ class TeacherStep:
 
     def _strong_loss(self, prediction: Prediction, batch: MixedClips) -> Tensor:
         targets = batch.frame_targets
-        errors = F.binary_cross_entropy_with_logits(
-            prediction.frame_logits[: len(targets)], targets, reduction="none"
+        errors = frame_errors(
+            prediction.frame_logits[: len(targets)], targets, self.supervised_loss
         )
         loss = _share_of_mean(errors, batch.totals[0])
         if self.strong_clip_weight:
-            tag_errors = _cross_entropy(prediction.clip[: len(targets)], targets.amax(1))
-            loss = loss + self.strong_clip_weight * _share_of_mean(tag_errors, batch.totals[0])
+            tags = prediction.clip[: len(targets)]
+            errors = tag_errors(tags, targets.amax(1), self.supervised_loss)
+            loss = loss + self.strong_clip_weight * _share_of_mean(errors, batch.totals[0])
         return loss
 
     def _outer_losses(self, weights: Tensor, batch: MixedClips, taught: MixedClips) -> list[Tensor]:
@@ -104,15 +102,15 @@ class TeacherStep:
         tags = prediction.clip[first_weak : first_weak + len(batch.clip_targets)]
         losses = [
             self._strong_loss(prediction, batch) if self.joint_pass else zero,
-            _share_of_mean(_cross_entropy(tags, batch.clip_targets), batch.totals[1]),
+            _share_of_mean(
+                tag_errors(tags, batch.clip_targets, self.supervised_loss), batch.totals[1]
+            ),
         ]
         if targets is None:
             return [*losses, zero]
-        frames, clip = prediction.frames - targets.frames, prediction.clip - targets.clip
-        return [
-            *losses,
-            _share_of_mean(frames.square(), clips) + _share_of_mean(clip.square(), clips),
-        ]
+        frames = consistency_errors(prediction.frames, targets.frames, self.consistency_loss)
+        clip = consistency_errors(prediction.clip, targets.clip, self.consistency_loss)
+        return [*losses, _share_of_mean(frames, clips) + _share_of_mean(clip, clips)]
 
     def _outer_clips(self, batch: MixedClips) -> Tensor:
         return batch.features if self.joint_pass else batch.features[len(batch.frame_targets) :]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sedmeta.core.errors import require_at_least
-from sedmeta.core.module_config import records_arguments
+from sedmeta.core.module_config import RecordsArguments
 
 
 class MeanWeighting(nn.Module):
@@ -17,7 +17,7 @@ class MeanWeighting(nn.Module):
         return torch.full_like(losses, 1 / len(losses))
 
 
-class MinNormWeighting(nn.Module):
+class MinNormWeighting(RecordsArguments, nn.Module):
     """MGDA: the weights on the simplex that give the shortest sum of the gradients.
 
     Args:
@@ -28,7 +28,6 @@ class MinNormWeighting(nn.Module):
             loss and the norm favours the hard ones.
     """
 
-    @records_arguments
     def __init__(
         self,
         rounds: int = 100,

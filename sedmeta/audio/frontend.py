@@ -11,7 +11,7 @@ from torchaudio.functional import melscale_fbanks
 from torchaudio.transforms import Spectrogram
 
 from sedmeta.core.errors import require, require_at_least
-from sedmeta.core.module_config import records_arguments
+from sedmeta.core.module_config import RecordsArguments
 
 _WINDOWS = {"hann": torch.hann_window, "hamming": torch.hamming_window}
 
@@ -20,7 +20,7 @@ def _span(indices: Tensor) -> slice:
     return slice(int(indices.min()), int(indices.max()) + 1)
 
 
-class FrontEnd(nn.Module):
+class FrontEnd(RecordsArguments, nn.Module):
     """`forward` runs once per clip, for the feature store; `normalise` runs on every batch."""
 
     sample_rate: int
@@ -71,7 +71,6 @@ class LogMel(FrontEnd):
     mean: Tensor
     deviation: Tensor
 
-    @records_arguments
     def __init__(
         self,
         sample_rate: int = 16_000,

@@ -3,6 +3,7 @@
 from sedmeta.backbones.conformer import Conformer
 from sedmeta.backbones.crnn import CRNN
 from sedmeta.backbones.deep_cnn import DeepCNN
+from sedmeta.backbones.dropout import TapedDropout
 from sedmeta.backbones.few_shot_crnn import FewShotCRNN
 from sedmeta.backbones.pooling import FirstStep, LastStep, MeanMaxPooling, MeanPooling
 from sedmeta.backbones.pretrained.hugging_face import (
@@ -25,4 +26,5 @@ __all__ = [
     "LastStep",
     "MeanMaxPooling",
     "MeanPooling",
+    "TapedDropout",
 ]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from sedmeta.backbones.conv_stack import ConvStack
 from sedmeta.backbones.dropout import TapedDropout
 from sedmeta.core.errors import require, require_at_least
-from sedmeta.core.module_config import records_arguments
+from sedmeta.core.module_config import RecordsArguments
 from sedmeta.ops.precision import widened
 
 
@@ -97,7 +97,7 @@ class ConformerBlock(nn.Module):
         return self.norm(steps + 0.5 * self.last(steps))
 
 
-class Conformer(nn.Module):
+class Conformer(RecordsArguments, nn.Module):
     """Convolutions, then Conformer blocks over their steps and a token for the clip's tags.
 
     Args:
@@ -114,7 +114,6 @@ class Conformer(nn.Module):
     capturable = True
     has_clip_token = True
 
-    @records_arguments
     def __init__(
         self,
         widths: Sequence[int] = (16, 32, 64, 128, 128, 128, 128),

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from sedmeta.core.errors import SedmetaError, require
 from sedmeta.ops.tape import Tape
 from sedmeta.ops.task_axis import EpisodeOperations
+from sedmeta.ops.unrolled import weights_in_place
 
 
 class OutputShape(NamedTuple):
+    """What a backbone gives for one clip."""
+
     steps: int
     width: int
 
@@ -30,16 +32,6 @@ def evaluating(module: nn.Module) -> Iterator[None]:
             layer.training = training
 
 
-def settle_modes(backbone: nn.Module) -> None:
-    """Training mode, but for layers that their author put in eval mode and frozen batch norm."""
-    fixed = [layer for layer in backbone.modules() if backbone.training and not layer.training]
-    backbone.train()
-    for layer in backbone.modules():
-        frozen = isinstance(layer, _BatchNorm) and layer.affine and not layer.weight.requires_grad
-        if frozen or layer in fixed:
-            layer.training = False
-
-
 def measure(backbone: nn.Module, bands: int, frames: int) -> OutputShape:
     """What `backbone` makes of clips of this size. Says what is wrong if it breaks the contract."""
     name = type(backbone).__name__
@@ -48,14 +40,14 @@ def measure(backbone: nn.Module, bands: int, frames: int) -> OutputShape:
     clips, others = noise.to(like.device, like.dtype)
     others = torch.stack([3 * others[0] + 1, clips[1], 3 * others[2] - 1])
     tape = Tape()
-    with torch.no_grad(), evaluating(backbone), EpisodeOperations():
+    with torch.no_grad(), evaluating(backbone), weights_in_place(backbone), EpisodeOperations():
         try:
             with tape.recording():
-                output = backbone(clips)
+                output = backbone(clips.clone())
             with tape.replaying():
                 among_others = backbone(others)
             with tape.replaying(), EpisodeOperations(one_task=True):
-                channels_last = backbone(clips)
+                channels_last = backbone(clips.clone())
         except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
             raise SedmetaError(
                 f"The backbone {name} fails on features of shape (batch, bands, frames) = "
@@ -79,3 +71,17 @@ def measure(backbone: nn.Module, bands: int, frames: int) -> OutputShape:
         "is changed in place, and use the result of that change instead.",
     )
     return OutputShape(*output.shape[1:])
+
+
+def require_time_before_width(backbone: nn.Module, bands: int, frames: int) -> None:
+    """Refuse a backbone whose last axis, and not its middle one, grows with the clip."""
+    whole = measure(backbone, bands, frames)
+    try:
+        half = measure(backbone, bands, (frames + 1) // 2)
+    except SedmetaError:
+        return  # it takes clips of one length only, so there is no telling
+    require(
+        half.width == whole.width or half.steps != whole.steps or whole.steps == 1,
+        f"The backbone {type(backbone).__name__} must return (batch, steps, width), but time is on "
+        "the last axis of its output. End its forward with .transpose(1, 2).",
+    )

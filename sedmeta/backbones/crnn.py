@@ -6,11 +6,11 @@ from torch import Tensor, nn
 
 from sedmeta.backbones.conv_stack import ConvStack
 from sedmeta.core.errors import require_at_least
-from sedmeta.core.module_config import records_arguments
+from sedmeta.core.module_config import RecordsArguments
 from sedmeta.ops.precision import full_precision, widened
 
 
-class CRNN(nn.Module):
+class CRNN(RecordsArguments, nn.Module):
     """Gated convolutions, then a bidirectional GRU.
 
     Args:
@@ -25,7 +25,6 @@ class CRNN(nn.Module):
     capturable = True
     smooth = True
 
-    @records_arguments
     def __init__(
         self,
         widths: Sequence[int] = (16, 32, 64, 128, 128, 128, 128),

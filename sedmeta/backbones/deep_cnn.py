@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sedmeta.core.errors import require
-from sedmeta.core.module_config import records_arguments
+from sedmeta.core.module_config import RecordsArguments
 
 
 def _layer(inputs: int, width: int) -> nn.Module:
@@ -17,7 +17,7 @@ def _layer(inputs: int, width: int) -> nn.Module:
     )
 
 
-class DeepCNN(nn.Module):
+class DeepCNN(RecordsArguments, nn.Module):
     """Stages of two convolutions, each stage at half the resolution of the one before.
 
     Args:
@@ -28,7 +28,6 @@ class DeepCNN(nn.Module):
 
     capturable = True
 
-    @records_arguments
     def __init__(self, widths: Sequence[int] = (32, 64, 128, 256), taps: int = 1) -> None:
         super().__init__()
         require(1 <= taps <= len(widths), f"taps must lie between 1 and {len(widths)}.")

@@ -7,8 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sedmeta.core.errors import require_at_least
-from sedmeta.core.module_config import records_arguments
-from sedmeta.ops.compiler import has_triton
+from sedmeta.core.module_config import RecordsArguments
 from sedmeta.ops.precision import compute_dtype, full_precision, widened
 from sedmeta.ops.tape import tape_is_replaying, taped
 from sedmeta.ops.task_axis import Weights, below, episode_norm, over_tasks
@@ -24,7 +23,7 @@ class Patches(NamedTuple):
     covariance: Tensor  # (tasks, 9, 9)
 
 
-class FewShotCRNN(nn.Module):
+class FewShotCRNN(RecordsArguments, nn.Module):
     """Blocks of convolution, batch norm, ReLU and max-pooling, then an RNN with a residual.
 
     Args:
@@ -36,8 +35,9 @@ class FewShotCRNN(nn.Module):
     """
 
     capturable = True
+    uses_triton = False
+    """Set by the method, once the kernel has passed its check."""
 
-    @records_arguments
     def __init__(
         self, width: int = 64, blocks: int = 4, pool: int = 3, whole_clip: bool = True
     ) -> None:
@@ -60,6 +60,7 @@ class FewShotCRNN(nn.Module):
             return steps + self.rnn(steps)[0]
 
     def prepare_tasks(self, features: Tensor) -> Patches:
+        """The patches of `(tasks, clips, bands, frames)`, and their statistics."""
         bands, frames = features.shape[2:]
         # Queries take their statistics from a tape. Centring them together would let one
         # query change another's rounding.
@@ -85,7 +86,7 @@ class FewShotCRNN(nn.Module):
         The convolutions' biases are left out: batch norm subtracts them again.
         """
         tasks = len(prepared.mean)
-        maps = self._first_block(weights, prepared)
+        maps = self.first_block(weights, prepared)
         for block in range(1, len(self.convs)):
             kernel = weights[f"convs.{block}.weight"].flatten(0, 1)
             kernel = kernel.to(maps.dtype, memory_format=torch.channels_last)
@@ -98,7 +99,12 @@ class FewShotCRNN(nn.Module):
         with full_precision(steps.device):
             return steps + over_tasks(self.rnn, below(weights, "rnn"), steps)
 
-    def _first_block(self, weights: Weights, patches: Patches) -> Tensor:
+    @property
+    def fits_the_triton_kernel(self) -> bool:
+        """Whether the first block's channels and pool window fit one of the kernel's tiles."""
+        return self.rnn.hidden_size <= 128 and self.pool <= 4
+
+    def first_block(self, weights: Weights, patches: Patches) -> Tensor:
         """`(clips, tasks * width, bands, frames)`, pooled.
 
         The batch statistics follow from those of the patches and fold into the kernel, so the
@@ -119,8 +125,7 @@ class FewShotCRNN(nn.Module):
     def _pooled_product(self, patches: Tensor, kernel: Tensor) -> Tensor:
         """`(clips, pooled bands, pooled frames, tasks, width)`."""
         tasks, clips, bands, frames, _ = patches.shape
-        fits_a_tile = kernel.shape[2] <= 128 and self.pool <= 4
-        if patches.dtype == torch.bfloat16 and fits_a_tile and has_triton(patches.device):
+        if self.uses_triton and patches.dtype == torch.bfloat16:
             from sedmeta.ops.fused_first_block import pooled_product
 
             return pooled_product(patches, kernel, self._window(bands, frames), self.whole_clip)

@@ -2,5 +2,6 @@
 
 from sedmeta.callbacks.checkpoints import RunCheckpoints
 from sedmeta.callbacks.progress import StepProgress
+from sedmeta.callbacks.warm_start import WarmStart
 
-__all__ = ["RunCheckpoints", "StepProgress"]
+__all__ = ["RunCheckpoints", "StepProgress", "WarmStart"]

@@ -10,6 +10,8 @@ from sedmeta._utils.progress import progress
 
 
 class StepProgress(ProgressBar):
+    """Counts optimiser steps, with the latest loss and monitored metric."""
+
     def __init__(self) -> None:
         super().__init__()
         self.hidden = False
@@ -21,8 +23,8 @@ class StepProgress(ProgressBar):
     def enable(self) -> None:
         self.hidden = False
 
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        steps = trainer.estimated_stepping_batches
+    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
+        steps, self.step = pl_module.total_steps, trainer.global_step
         self.training = progress(
             "Training", "step", total=steps, initial=trainer.global_step, disable=self.hidden
         )
@@ -31,7 +33,8 @@ class StepProgress(ProgressBar):
         metrics = trainer.callback_metrics
         names = [name for name in ("train/loss", pl_module.monitor) if name in metrics]
         self.training.set_postfix({name: f"{metrics[name]:.3f}" for name in names}, refresh=False)
-        self.training.update()
+        self.training.update(trainer.global_step - self.step)
+        self.step = trainer.global_step
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.training.close()

@@ -1,13 +1,14 @@
 """Weights & Biases, in such a way that losing it never loses the run."""
 
+import functools
 import logging
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lightning.pytorch.loggers import Logger
+from lightning.pytorch.loggers import WandbLogger
+from lightning.pytorch.loggers.logger import DummyLogger
 
 from sedmeta.core.errors import Preempted
 
@@ -24,6 +25,7 @@ class Wandb:
         tags: Labels to filter by.
         offline: Write to the run folder only, for `wandb sync` to upload later.
         artifacts: Upload the best checkpoint when the run ends.
+        audio: Upload the sound of a detector's four test timelines, and their spectrograms.
     """
 
     project: str
@@ -31,70 +33,79 @@ class Wandb:
     tags: tuple[str, ...] = ()
     offline: bool = False
     artifacts: bool = False
+    audio: bool = False
 
 
-class WandbReporter(Logger):
-    """Does nothing until `start`, which one rank calls."""
-
-    name = version = "wandb"
+class RunWandbLogger(WandbLogger):
+    """Lightning's logger, but silent until one rank calls `start`, and never fatal."""
 
     def __init__(self, settings: Wandb) -> None:
-        super().__init__()
+        self.entity, _, project = settings.project.rpartition("/")
+        super().__init__(project=project)
         self.settings = settings
-        self.run: Any = None
+        self.stage = ""  # that the metrics are of, unless it is the last
         self.warned = False
 
-    def start(self, folder: Path, run_id: str, config: Mapping[str, Any]) -> None:
+    @property
+    def experiment(self) -> Any:
+        """The W&B run. Lightning asks for it before it is known that there will be a run."""
+        return DummyLogger().experiment if self._experiment is None else self._experiment
+
+    def start(self, folder: Path, run_id: str) -> None:
+        """Begin the run of that id, or continue it; offline if W&B cannot be reached."""
         import wandb  # takes a second, so only runs that use it import it
 
-        entity, _, project = self.settings.project.rpartition("/")
-
         def connect(offline: bool) -> None:
-            self.run = wandb.init(
-                entity=entity or None,
-                project=project,
+            self._experiment = wandb.init(
+                entity=self.entity or None,
+                project=self.name,
                 group=self.settings.group,
                 tags=self.settings.tags or None,
                 name=folder.resolve().name,
                 id=run_id,
-                resume=None if offline or os.environ.get("WANDB_MODE") == "offline" else "allow",
+                resume="allow",  # offline too, or `wandb sync` puts each start over the last
                 dir=folder.resolve(),
                 mode="offline" if offline else None,
                 reinit="create_new",
                 settings=wandb.Settings(console="off", init_timeout=30, finish_timeout=120),
             )
-            self.run.config.update(dict(config), allow_val_change=True)
             # W&B's own step may never go back, but a resumed run's does.
-            self.run.define_metric("*", step_metric="step")
+            self._experiment.define_metric("*", step_metric="step")
 
+        if self._experiment is not None:
+            return
         if not self._attempt(lambda: connect(self.settings.offline)) and not self.settings.offline:
             log.warning(f"Logging offline. Upload later with: wandb sync {folder}/wandb/offline-*")
             self._attempt(lambda: connect(offline=True))
 
-    def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
-        """`start` has sent the whole config."""
+    def log_hyperparams(self, params: Any) -> None:
+        """Add to the run's config."""
+        if self._experiment is not None:
+            self._attempt(functools.partial(super().log_hyperparams, params))
 
     def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
-        if self.run is not None:
-            self._attempt(lambda: self.run.log({**metrics, "step": step}))
+        """Log against `step`."""
+        if self._experiment is not None:
+            named = {f"{self.stage}/{k}".lstrip("/"): value for k, value in metrics.items()}
+            self._attempt(functools.partial(super().log_metrics, named | {"step": step or 0}))
 
     def log_media(self, make: Callable[[], Mapping[str, Any]], step: int) -> None:
-        if self.run is not None:
+        """Log what `make` gives. Only the rank that has the run calls it."""
+        if self._experiment is not None:
             self._attempt(lambda: self.log_metrics(make(), step))
 
     def upload(self, checkpoint: Path) -> None:
-        if self.run is not None and self.settings.artifacts:
-            self._attempt(
-                lambda: self.run.log_artifact(checkpoint, f"model-{self.run.id}", "model")
-            )
+        """As an artifact, if the settings ask for one."""
+        if (run := self._experiment) is not None and self.settings.artifacts:
+            self._attempt(lambda: run.log_artifact(checkpoint, f"model-{run.id}", "model"))
 
     def finish(self, failure: type[BaseException] | None = None, *_: object) -> None:
         """Takes the arguments of a context manager's `__exit__`."""
-        if self.run is not None and failure is Preempted:
-            self._attempt(self.run.mark_preempting)
-        if self.run is not None:
-            self._attempt(lambda: self.run.finish(exit_code=int(failure is not None)))
-            self.run = None
+        run, self._experiment = self._experiment, None
+        if run is not None and failure is Preempted:
+            self._attempt(run.mark_preempting)
+        if run is not None:
+            self._attempt(lambda: run.finish(exit_code=int(failure is not None)))
 
     def _attempt(self, call: Callable[[], object]) -> bool:
         try:

@@ -9,8 +9,9 @@ from lightning import Callback, Trainer
 
 from sedmeta._utils.subsampling import evenly_spaced
 from sedmeta.audio import LogMel, read_audio
-from sedmeta.callbacks.wandb_logger import WandbReporter
+from sedmeta.callbacks.wandb_logger import RunWandbLogger
 from sedmeta.core.batches import Episodes
+from sedmeta.interface import DetectionSource
 from sedmeta.metrics.confusion import event_confusion
 from sedmeta.ops.ranks import sum_over_ranks
 
@@ -19,7 +20,9 @@ _LONGEST_SECONDS = 30.0
 
 
 class WandbMedia(Callback):
-    def __init__(self, reporter: WandbReporter) -> None:
+    """Logs the test's tables and pictures. Audio and spectrograms leave only if asked for."""
+
+    def __init__(self, reporter: RunWandbLogger) -> None:
         self.reporter = reporter
         self.confusion: torch.Tensor | None = None
 
@@ -38,7 +41,10 @@ class WandbMedia(Callback):
     def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
         data = trainer.datamodule  # type: ignore[attr-defined]
         if self.confusion is None:
-            self.reporter.log_media(lambda: _detection_media(pl_module, data), trainer.global_step)
+            self.reporter.log_media(
+                lambda: _detection_media(pl_module, data, self.reporter.settings.audio),
+                trainer.global_step,
+            )
         else:
             counts, self.confusion = sum_over_ranks(self.confusion).cpu().numpy(), None
             self.reporter.log_media(
@@ -68,7 +74,7 @@ def _few_shot_media(counts: np.ndarray, classes: list[str]) -> dict[str, Any]:
     }
 
 
-def _detection_media(model: Any, data: Any) -> dict[str, Any]:
+def _detection_media(model: Any, data: DetectionSource, with_audio: bool) -> dict[str, Any]:
     import wandb
 
     from sedmeta.figures import confusion_figure, roc_figure, timeline_figure
@@ -83,15 +89,15 @@ def _detection_media(model: Any, data: Any) -> dict[str, Any]:
             "detected": found[found.clip == clip],
         }
         name, seconds = reference.clips[clip], len(samples) / frontend.sample_rate
-        figure = timeline_figure(
-            tracks, classes, seconds, name, frontend(torch.from_numpy(samples)).numpy()
-        )
-        timelines.append([name, _image(figure), wandb.Audio(samples, frontend.sample_rate)])
+        spectrogram = frontend(torch.from_numpy(samples)).numpy() if with_audio else None
+        figure = timeline_figure(tracks, classes, seconds, name, spectrogram)
+        sound = [wandb.Audio(samples, frontend.sample_rate)] if with_audio else []
+        timelines.append([name, _image(figure), *sound])
     header, *rows = model.figures.per_class()
     confusion = event_confusion(found, reference.events, len(classes))
     return {
         "test/per_class": wandb.Table(header, rows),
         "test/psd_roc": _image(roc_figure({model.chosen_network: model.figures.roc()})),
         "test/confusion": _image(confusion_figure(confusion, classes, [*classes, "missed"])),
-        "test/timelines": wandb.Table(["clip", "events", "audio"], timelines),
+        "test/timelines": wandb.Table(["clip", "events", *["audio"] * with_audio], timelines),
     }

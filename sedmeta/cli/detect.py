@@ -1,5 +1,6 @@
 """The options of `sedmeta detect`."""
 
+import functools
 from argparse import Namespace
 from pathlib import Path
 
@@ -13,11 +14,19 @@ def detect(arguments: Namespace) -> int:
     with heavy_imports():
         from sedmeta.inference.detect.command import detect
 
-    return exit_status(call_with(detect, arguments).failures)
+    changed = functools.partial(detect, options=arguments.options)
+    return exit_status(call_with(changed, arguments).failures)
 
 
 def add_commands(commands: Commands) -> None:
-    parser = add_command(commands, "detect", detect)
+    """Add `detect`."""
+    parser = add_command(
+        commands,
+        "detect",
+        detect,
+        options="Name several runs before the audio to use the mean of their scores. The decoding "
+        "may be changed: --model.median_seconds 0.2, --model.boxes true, --model.network teacher.",
+    )
     parser.add_argument("run", type=Path, help="a run folder or a checkpoint")
     add_audio(parser)
     parser.add_argument("--threshold", type=float, help="in place of each class's tuned one")

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import sys
 import tempfile
 from argparse import Namespace
 from pathlib import Path
@@ -23,7 +24,8 @@ def demo(arguments: Namespace) -> None:
 
 def list_presets(arguments: Namespace) -> None:
     """Show the presets."""
-    from sedmeta.config.presets import DATA_MODULES, EXPERIMENTS, descriptions, read_yaml
+    from sedmeta.config.presets import DATA_MODULES, EXPERIMENTS, descriptions
+    from sedmeta.config.yaml_files import read_yaml
     from sedmeta.studies.sweep_plan import sweep_names
 
     if arguments.sweeps:
@@ -47,40 +49,55 @@ def fit(arguments: Namespace) -> None:
 
     settings = {
         name: getattr(arguments, f"wandb.{name}")
-        for name in ("group", "tags", "offline", "artifacts")
+        for name in ("group", "tags", "offline", "artifacts", "audio")
     }
     require(
         arguments.wandb or not any(settings.values()), "The --wandb.* options need --wandb PROJECT."
     )
-    results = fit(
-        arguments.preset,
-        arguments.out,
-        arguments.options,
-        data=arguments.data,
-        wandb=Wandb(arguments.wandb, **settings) if arguments.wandb else None,
-        checkpoint_minutes=arguments.checkpoint_minutes,
-    )
+    with _output_on_stderr():
+        results = fit(
+            arguments.preset,
+            arguments.out,
+            arguments.options,
+            data=arguments.data,
+            init_from=arguments.init_from,
+            wandb=Wandb(arguments.wandb, **settings) if arguments.wandb else None,
+            checkpoint_minutes=arguments.checkpoint_minutes,
+        )
     print_json(results)
+
+
+def _output_on_stderr() -> contextlib.AbstractContextManager:
+    """Stdout is for the figures, and callbacks print summaries, bars and profiles there."""
+    return contextlib.redirect_stdout(sys.stderr)
 
 
 def _explain(arguments: Namespace) -> None:
     """The parser's own answer, without its list of every `nn.Module` that torch has."""
     with heavy_imports():
+        import yaml
+
+        from sedmeta.config.arguments import split_off
         from sedmeta.config.parser import Setup
         from sedmeta.config.presets import preset_with_data
+        from sedmeta.config.stages import read_stages
 
+    config = preset_with_data(arguments.preset, arguments.data)
     with contextlib.redirect_stdout(io.StringIO()) as answer, contextlib.suppress(SystemExit):
-        Setup(preset_with_data(arguments.preset, arguments.data), arguments.options)
+        Setup(config, arguments.options)
     print(re.sub(r",\s+known\s+subclasses:[^)]*", "", answer.getvalue()), end="")
+    stages = read_stages(config.get("stages"), split_off(arguments.options, "stages")[0])
+    if stages and "--print_config" in arguments.options:
+        print(yaml.safe_dump({"stages": stages}, sort_keys=False), end="")
 
 
 def test(arguments: Namespace) -> None:
-    """Evaluate a run or checkpoint, on other data too."""
+    """Evaluate a run or checkpoint, or an ensemble of several, on other data too."""
     with heavy_imports():
         from sedmeta.runs.evaluation import evaluate
 
-    print_json(
-        evaluate(
+    with _output_on_stderr():
+        results = evaluate(
             arguments.run,
             arguments.options,
             data=arguments.data,
@@ -88,10 +105,11 @@ def test(arguments: Namespace) -> None:
             allow=arguments.allow,
             scorer=arguments.scorer,
         )
-    )
+    print_json(results)
 
 
 def add_commands(commands: Commands) -> None:
+    """Add `demo`, `list`, `fit` and `test`."""
     parser = add_command(commands, "demo", demo)
     parser.add_argument("--out", type=Path, help="keep the sounds and runs in this new folder")
 
@@ -112,11 +130,13 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--data", metavar="NAME", help="a data preset, in place of the preset's own"
     )
+    parser.add_argument("--init_from", metavar="RUN", help="start from this run's matching weights")
     parser.add_argument("--wandb", metavar="PROJECT", help="log to this Weights & Biases project")
     parser.add_argument("--wandb.group", metavar="NAME")
     parser.add_argument("--wandb.tags", nargs="+", default=(), metavar="TAG")
     parser.add_argument("--wandb.offline", action="store_true", help="log to RUN/wandb only")
     parser.add_argument("--wandb.artifacts", action="store_true", help="upload the best checkpoint")
+    parser.add_argument("--wandb.audio", action="store_true", help="upload four test recordings")
     parser.add_argument(
         "--checkpoint_minutes",
         type=float,
@@ -129,9 +149,10 @@ def add_commands(commands: Commands) -> None:
         commands,
         "test",
         test,
-        options="Options of the data and the Trainer may follow: --data.root DIR, --data.shots 5.",
+        options="Options of the data and the Trainer may follow, and those of the model that "
+        "need no training: --data.root DIR, --data.shots 5, --model.median_seconds 0.2.",
     )
-    parser.add_argument("run", type=Path, help="a run folder or a checkpoint")
+    parser.add_argument("run", type=Path, nargs="+", help="run folders or checkpoints")
     parser.add_argument("--data", metavar="NAME", help="a data preset, in place of the run's own")
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="a new folder for metrics, detections and scores"

@@ -1,25 +1,28 @@
 """From a preset and command-line options to a model, a data module and a Trainer's settings."""
 
-import os
+import functools
+import pkgutil
 import re
 from pathlib import Path
+from typing import Any
 
-import torch
 import yaml
-from jsonargparse import ArgumentError
-from lightning import LightningDataModule, LightningModule, Trainer
+from jsonargparse import ArgumentError, Namespace
+from lightning import LightningDataModule, LightningModule
 from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCLI
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from torch import nn
 
-from sedmeta.callbacks import StepProgress
-from sedmeta.config.arguments import Options, as_arguments, with_classes_from
-from sedmeta.config.presets import Config, flattened
+from sedmeta.config.arguments import Options, as_arguments, named_values, prepared_for, split_off
+from sedmeta.config.cluster import launched_devices
+from sedmeta.config.merging import flattened
+from sedmeta.config.stages import read_stages
+from sedmeta.config.yaml_files import Config
 from sedmeta.core.errors import SedmetaError, require, suggestion
 from sedmeta.core.module_config import build
 from sedmeta.methods import Method
-from sedmeta.ops.precision import has_fast_bfloat16
 
+_LARGEST_SEED = 2**32 - 1
 _TRAINER_DEFAULTS = {
     "num_sanity_val_steps": 0,
     "enable_model_summary": False,
@@ -34,14 +37,18 @@ class Setup(LightningCLI):
     """
 
     def __init__(self, preset: Config, options: Options, trained: Method | None = None) -> None:
-        self.arguments = as_arguments(options)
-        self.preset = with_classes_from(self.arguments, preset)
+        for_stages, self.arguments = split_off(as_arguments(options), "stages")
+        self.stages = read_stages(preset.get("stages"), for_stages)
+        self.preset = prepared_for(
+            self.arguments, {k: v for k, v in preset.items() if k != "stages"}
+        )
+        self.is_for_training = trained is None
         super().__init__(
             LightningModule if trained else Method,
             LightningDataModule,
             subclass_mode_model=not trained,
             subclass_mode_data=True,
-            trainer_defaults=_TRAINER_DEFAULTS | _launched_devices(),
+            trainer_defaults=_TRAINER_DEFAULTS | launched_devices(),
             seed_everything_default=0,
             save_config_callback=None,
             auto_configure_optimizers=False,
@@ -55,9 +62,33 @@ class Setup(LightningCLI):
         require(
             task == self.model.task, f"The model does {self.model.task}; the data is for {task}."
         )
-        self.resolved: Config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
+        self.trainer_settings = dict(self.config_init["trainer"].items())
+        self.resolved: Config = self._dumped(self.config) | (
+            {"stages": self.stages} if self.stages else {}
+        )
+        """Every option, as `config.yaml` holds them."""
+
+    def _dumped(self, config: Namespace) -> Config:
+        return yaml.safe_load(self.parser.dump(config, skip_unset=False))
+
+    def completed(self, stored: Config) -> Config:
+        """A run's `stored` options, with the defaults of any that have been added since."""
+        own = {name: value for name, value in stored.items() if name != "stages"}
+        try:
+            config = self.parser.parse_args([f"--config={yaml.safe_dump(own)}"])
+        except ArgumentError:
+            return stored
+        config.pop("config")
+        return stored | self._dumped(config)
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        """The options of a run that are neither the model's, the data's nor the Trainer's."""
+        if self.is_for_training:
+            purpose = "A run folder or checkpoint whose matching weights this run starts from."
+            parser.add_argument("--init_from", type=str | None, help=purpose)
 
     def parse_arguments(self, parser: LightningArgumentParser, args: ArgsType) -> None:
+        """The preset, and then the options."""
         try:
             self.config = parser.parse_args(
                 [f"--config={yaml.safe_dump(self.preset)}", *self.arguments]
@@ -65,17 +96,48 @@ class Setup(LightningCLI):
         except ArgumentError as error:
             raise SedmetaError(self._reword(parser, str(error))) from error
         self.config.pop("config")
+        seed = self.config["seed_everything"]
+        require(
+            0 <= seed <= _LARGEST_SEED,
+            f"seed_everything must lie between 0 and {_LARGEST_SEED}, not {seed}.",
+        )
         if root := self.config.get("data.init_args.root"):  # so config.yaml serves from anywhere
             self.config["data.init_args.root"] = Path(root).expanduser().resolve()
+        if source := self.config.get("init_from"):
+            self.config["init_from"] = str(Path(source).expanduser().resolve())
+        self._settle_learning_rate()
+
+    def _settle_learning_rate(self) -> None:
+        """An optimiser's `lr` is another name for the method's `learning_rate`."""
+        own, method = "model.init_args.optimizer.init_args.lr", "model.init_args.learning_rate"
+        if own not in self.config or method not in self.config:
+            return
+        typed = named_values(self.arguments)
+        inline = re.search(r"\blr\b", typed.get("model.optimizer", ""))
+        is_typed = inline or "model.optimizer.lr" in typed
+        if "model.learning_rate" in typed:
+            require(
+                not is_typed or self.config[own] == self.config[method],
+                "model.optimizer.lr and model.learning_rate are the same thing. Give one.",
+            )
+        elif is_typed or "model.optimizer.lr" in flattened(self.preset):
+            self.config[method] = self.config[own]
+        self.config[own] = self.config[method]
 
     def instantiate_classes(self) -> None:
-        """All but the Trainer, which needs the run's own parts: see `make_trainer`."""
+        """All but the Trainer, which needs the run's own parts."""
+        config = self.config.clone()
+        for key in ("model.init_args.optimizer", "model.init_args.scheduler"):
+            if isinstance(spec := config.get(key), Namespace) and _is_plain(spec):
+                # The parser's own stand-in for the class would hide it from the checkpoint.
+                keywords = vars(spec.get("init_args", Namespace())) | spec.get("dict_kwargs", {})
+                config[key] = functools.partial(pkgutil.resolve_name(spec.class_path), **keywords)
         try:
             self.config_init = self.parser.instantiate(
-                self.config, instantiators=[(build, nn.Module, True)]
+                config, instantiators=[(build, nn.Module, True)]
             )
-        except ValueError as error:
-            raise SedmetaError(_essence(str(error))) from error
+        except (ValueError, ImportError, MisconfigurationException) as error:
+            raise SedmetaError(essence(str(error))) from error
 
     def _reword(self, parser: LightningArgumentParser, message: str) -> str:
         if re.search(r"required.*\broot\b|\broot\b.* required", message):
@@ -84,7 +146,7 @@ class Setup(LightningCLI):
             r"(?:[Oo]ption|[Kk]ey) '([^']+)' is not|[Uu]nrecognized arguments: (\S+)", message
         )
         if not unknown:
-            return _essence(message)
+            return essence(message)
         name = (unknown[1] or unknown[2]).partition("=")[0].lstrip("-")
         typed = [a.partition("=")[0][2:] for a in self.arguments if a.startswith("--")]
         name = next((t for t in [*typed, *flattened(self.preset)] if t.endswith(name)), name)
@@ -100,42 +162,14 @@ class Setup(LightningCLI):
         defaults = parser.parse_args(arguments, _skip_validation=True)
         return list(flattened(defaults.as_dict()))
 
-    def make_trainer(self, loggers: list, callbacks: list, plugins: list) -> Trainer:
-        """The configured Trainer, with a run's own parts added to any that the user named."""
-        settings = dict(self.config_init["trainer"].items())
-        for key, own in {"logger": loggers, "callbacks": callbacks, "plugins": plugins}.items():
-            named = settings[key] if settings[key] not in (None, True, False) else []
-            settings[key] = [*(named if isinstance(named, list) else [named]), *own]
-        if settings["enable_progress_bar"] is not False:
-            settings["callbacks"].append(StepProgress())
-        settings["logger"] = settings["logger"] or False
-        settings["enable_checkpointing"] = bool(callbacks)
-        if settings["accelerator"] == "auto":  # Apple's MPS lacks float64, which the metrics use
-            settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
-        if settings["precision"] is None:
-            settings["precision"] = (
-                "bf16-mixed" if has_fast_bfloat16(settings["accelerator"]) else "32-true"
-            )
-        require(
-            not settings["gradient_clip_val"] and settings["accumulate_grad_batches"] == 1,
-            "These methods compute their own gradient, so the Trainer's gradient_clip_val and "
-            "accumulate_grad_batches do not apply.",
-        )
-        try:
-            return Trainer(**settings)
-        except (MisconfigurationException, ValueError) as error:
-            raise SedmetaError(str(error)) from error
+
+def _is_plain(spec: Namespace) -> bool:
+    """Whether its arguments are all values. A text with a dot may be a function to import."""
+    values: list[Any] = list(vars(spec.get("init_args", Namespace())).values())
+    return not any(isinstance(v, Namespace) or ("'" in repr(v) and "." in repr(v)) for v in values)
 
 
-def _launched_devices() -> dict[str, int]:
-    """One device, unless torchrun has started a process for each of several."""
-    devices = int(os.environ.get("LOCAL_WORLD_SIZE", 0))
-    if not devices:
-        return {"devices": 1}
-    return {"devices": devices, "num_nodes": int(os.environ["WORLD_SIZE"]) // devices}
-
-
-def _essence(message: str) -> str:
+def essence(message: str) -> str:
     """The option and the reason, without the parser's account of each type that it tried."""
     noise = (
         r"Parser key|Problem with given|Errors|Subtypes|Given value|Does not validate|.*NoneType'>$"

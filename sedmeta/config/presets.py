@@ -1,14 +1,10 @@
 """YAML presets, which build on each other through `extends`."""
 
 from pathlib import Path
-from typing import Any
 
-import yaml
-
-from sedmeta._utils.files import read_text
+from sedmeta.config.merging import flattened, merged, nested  # noqa: F401
+from sedmeta.config.yaml_files import Config, read_yaml
 from sedmeta.core.errors import SedmetaError, require, suggestion
-
-Config = dict[str, Any]
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _HOME = _PACKAGE if (_PACKAGE / "experiments").is_dir() else _PACKAGE.parent  # wheel or checkout
@@ -23,18 +19,10 @@ def preset_names(folder: Path) -> list[str]:
 
 
 def descriptions(folder: Path) -> dict[str, str]:
+    """What each preset in `folder` says of itself."""
     return {
         name: read_yaml(folder / f"{name}.yaml")["description"] for name in preset_names(folder)
     }
-
-
-def read_yaml(path: Path) -> Config:
-    try:
-        content = yaml.safe_load(read_text(path))
-    except yaml.YAMLError as error:
-        raise SedmetaError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    require(isinstance(content, dict), f"{path} must hold options, as lines of `name: value`.")
-    return content
 
 
 def load_preset(name: str | Path, folder: Path = EXPERIMENTS) -> Config:
@@ -61,42 +49,10 @@ def _load(path: Path, children: tuple[Path, ...]) -> Config:
     for parent in parents if isinstance(parents, list) else [parents]:
         located = _locate(str(parent), EXPERIMENTS, path.parent)
         config = merged(config, _load(located, (*children, path.resolve())))
-    return merged(config, own)
+    return merged(config, nested(own, path))
 
 
 def preset_with_data(preset: str | Path, data: str | Path | None) -> Config:
+    """A preset's options, with those of a `data` preset in place of its own."""
     config = load_preset(preset)
     return config if data is None else merged(config, load_preset(data, DATA_MODULES))
-
-
-def merged(base: Any, update: Any) -> Any:
-    """`update` over `base`, at every depth. Another `class_path` starts afresh."""
-    if not (isinstance(base, dict) and isinstance(update, dict)):
-        return update
-    if "class_path" in base:
-        # The package is left out: a class may go by a short path or by its module's.
-        if _class_name(update.get("class_path", base["class_path"])) != _class_name(
-            base["class_path"]
-        ):
-            return update
-        # As on the command line, `init_args` may be left out.
-        own = {k: v for k, v in update.items() if k in ("class_path", "init_args", "dict_kwargs")}
-        if short := {k: v for k, v in update.items() if k not in own}:
-            return merged(merged(base, own), {"init_args": short})
-    return base | {key: merged(base.get(key), value) for key, value in update.items()}
-
-
-def _class_name(class_path: object) -> str:
-    path = str(class_path)
-    return path.rpartition(".")[2] if path.startswith("sedmeta.") else path
-
-
-def flattened(config: Config, prefix: str = "") -> Config:
-    """Options under the names typed on the command line, such as `model.inner_rate`."""
-    flat: Config = {}
-    for key, value in config.items():
-        if isinstance(value, dict):
-            flat |= flattened(value, prefix if key == "init_args" else f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat

@@ -1,7 +1,7 @@
 """What data modules hand to methods."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,6 +21,7 @@ class Episodes(NamedTuple):
 
     @property
     def ways(self) -> int:
+        """The number of classes in a task."""
         return self.classes.shape[1]
 
 
@@ -31,9 +32,13 @@ class MixedClips(NamedTuple):
     frame_targets: Tensor  # (strong clips, steps, classes)
     clip_targets: Tensor  # (weak clips, classes)
     totals: tuple[int, int, int]  # clips of each kind on all ranks together
-    gains: Tensor = torch.zeros(
-        0
-    )  # (2, clips, bands, 1): decibels for student and teacher, or none
+    # (2, clips, bands, 1): decibels to add for student and teacher; empty without FilterAugment
+    gains: Tensor = torch.zeros(0)
+
+    def split(self, values: Tensor) -> tuple[Tensor, ...]:
+        """Any `values` `(clips, ...)` as those of the strong, the weak and the unlabelled clips."""
+        strong, weak = len(self.frame_targets), len(self.clip_targets)
+        return values.split([strong, weak, len(values) - strong - weak])
 
 
 class Windows(NamedTuple):
@@ -52,15 +57,9 @@ class DataSummary:
     seconds: float
     fingerprint: str
     validation_classes: list[str] = field(default_factory=list)
+    contents: str = ""  # a digest of every file's audio, which format 1 lacks
 
-
-class DataSource(Protocol):
-    """The side of a data module that methods see."""
-
-    task: str
-
-    def summary(self) -> DataSummary: ...
-
-    def training_sample(self) -> Tensor:
-        """Features `(clips, bands, frames)` from which the front end takes its statistics."""
-        ...
+    def is_same_data(self, other: "DataSummary") -> bool:
+        """Whether both describe the same files with the same labels, wherever those lie."""
+        contents = {self.contents, other.contents} - {""}
+        return self.fingerprint == other.fingerprint and len(contents) < 2

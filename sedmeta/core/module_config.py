@@ -1,5 +1,6 @@
 """A module's class and constructor arguments as plain data, so that a checkpoint can rebuild it."""
 
+import contextlib
 import functools
 import importlib
 import inspect
@@ -15,47 +16,62 @@ from torch import nn
 from sedmeta.core.errors import SedmetaError, require
 
 ModuleConfig = dict[str, Any]
+"""A `class_path` and its `init_args`, as in a preset."""
 TRUSTED_MODULES = ("sedmeta", "torch.nn")
+UNRECORDED = "unrecorded"
+"""Stands for an optimiser or scheduler that is not torch's own with plain arguments."""
+_FACTORIES = ("optimizer", "scheduler")
+_OPTIM_MODULES = {"torch.optim": torch.optim, "torch.optim.lr_scheduler": torch.optim.lr_scheduler}
 _CHANGING = re.compile("_|training$|track_running_stats$")
 
 Built = TypeVar("Built")
-Constructor = TypeVar("Constructor", bound=Callable[..., None])
 
 
 def _remember(instance: object, constructor: Callable, *args: Any, **kwargs: Any) -> None:
     bound = inspect.signature(constructor).bind(instance, *args, **kwargs)
     bound.apply_defaults()
-    arguments = {}
+    arguments, unnamed = {}, ()
     for name, value in list(bound.arguments.items())[1:]:
         kind = bound.signature.parameters[name].kind
         if kind is inspect.Parameter.VAR_KEYWORD:
             arguments.update(value)
         elif kind is inspect.Parameter.VAR_POSITIONAL:
-            require(
-                not value,
-                f"A checkpoint holds only named arguments. "
-                f"Wrap {type(instance).__name__} in a class of your own.",
-            )
+            unnamed = value
         else:
             arguments[name] = value
+    if unnamed:  # as in `__init__(self, *args, **kwargs)`, which hands them to its base class
+        inherited = vars(instance).get("_sedmeta_arguments")
+        arguments = None if inherited is None else inherited | arguments
     vars(instance)["_sedmeta_arguments"] = arguments
 
 
-def records_arguments(constructor: Constructor) -> Constructor:
-    """Decorate an `__init__`, so that `describe` knows how each instance was made."""
+class RecordsArguments:
+    """A mixin for classes whose instances remember the arguments that they were made with.
 
-    @functools.wraps(constructor)
-    def recording(self: object, *args: Any, **kwargs: Any) -> None:
-        constructor(self, *args, **kwargs)
-        _remember(self, constructor, *args, **kwargs)
+    Each subclass's `__init__` records its own after it returns, so the outermost one counts.
+    """
 
-    return cast(Constructor, recording)
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if (constructor := vars(cls).get("__init__")) is None:
+            return
+
+        @functools.wraps(constructor)
+        def recording(self: object, *args: Any, **kwargs: Any) -> None:
+            constructor(self, *args, **kwargs)
+            _remember(self, constructor, *args, **kwargs)
+
+        cls.__init__ = recording  # type: ignore[method-assign]
 
 
 def build(cls: type[Built], /, *args: Any, **kwargs: Any) -> Built:
     """`cls(*args, **kwargs)`, with the arguments kept for the checkpoint."""
     instance = cls(*args, **kwargs)
     _remember(instance, cls.__init__, *args, **kwargs)
+    require(
+        vars(instance)["_sedmeta_arguments"] is not None,
+        f"A checkpoint holds only named arguments. Wrap {cls.__name__} in a class of your own.",
+    )
     return instance
 
 
@@ -67,8 +83,16 @@ def describe(instance: object) -> ModuleConfig:
         arguments = _inferred_arguments(instance)
     return {
         "class_path": public_path(cls),
-        "init_args": _to_plain(arguments),
+        "init_args": {
+            name: _plain_factory(value) if name in _FACTORIES else _to_plain(value)
+            for name, value in arguments.items()
+        },
     }
+
+
+def remember_changes(instance: object, **changes: Any) -> None:
+    """Note that `instance` now is as if it had been made with these arguments."""
+    vars(instance)["_sedmeta_arguments"] = vars(instance)["_sedmeta_arguments"] | changes
 
 
 def public_path(cls: type) -> str:
@@ -116,6 +140,19 @@ def _settings(module: nn.Module) -> list:
     ] + [parameter.shape for parameter in module.parameters()]
 
 
+def _plain_factory(factory: Any) -> Any:
+    """A model loads without its optimiser, so one that is not plain data is no fault."""
+    if not callable(factory):
+        return _to_plain(factory)
+    cls, keywords = getattr(factory, "func", factory), getattr(factory, "keywords", {})
+    name = getattr(cls, "__name__", "")
+    for path, module in _OPTIM_MODULES.items():
+        if getattr(module, name, None) is cls:
+            with contextlib.suppress(SedmetaError):
+                return {"partial": f"{path}.{name}", "init_args": _to_plain(keywords)}
+    return UNRECORDED
+
+
 def _to_plain(value: Any) -> Any:
     match value:
         case np.generic():
@@ -142,8 +179,13 @@ def rebuild(value: Any, allowed: Collection[str] = ()) -> Any:
     """Undo `describe`. Only nn.Module classes of trusted and `allowed` modules are built."""
     match value:
         case {"class_path": str(class_path)}:
-            cls = _module_class(class_path, allowed)
+            cls = module_class(class_path, allowed)
             return build(cls, **rebuild(value.get("init_args", {}), allowed))
+        case {"partial": str(path), "init_args": dict(keywords)}:
+            module, _, name = path.rpartition(".")
+            factory = getattr(_OPTIM_MODULES.get(module), name, None)
+            require(isinstance(factory, type), f"{path} is not a class of torch.optim.")
+            return functools.partial(cast(type, factory), **keywords)
         case dict():
             return {key: rebuild(item, allowed) for key, item in value.items()}
         case list() | tuple():
@@ -151,7 +193,8 @@ def rebuild(value: Any, allowed: Collection[str] = ()) -> Any:
     return value
 
 
-def _module_class(class_path: str, allowed: Collection[str]) -> type[nn.Module]:
+def module_class(class_path: str, allowed: Collection[str]) -> type[nn.Module]:
+    """The nn.Module class at `class_path`, if its module is trusted or `allowed`."""
     module, _, name = class_path.rpartition(".")
     require(
         any(f"{module}.".startswith(f"{prefix}.") for prefix in (*TRUSTED_MODULES, *allowed)),

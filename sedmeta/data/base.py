@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import torch
-from lightning import LightningDataModule
+from lightning import LightningDataModule, Trainer
 
 from sedmeta.audio.decoding import Excerpt
-from sedmeta.core.errors import require_at_least
+from sedmeta.core.batches import DataSummary
+from sedmeta.core.errors import require, require_at_least
+from sedmeta.core.module_config import RecordsArguments
 from sedmeta.data.features import Features
 from sedmeta.data.store import FeatureStore
+from sedmeta.interface import Listener
 
 
 class Batches:
@@ -29,8 +31,8 @@ class Batches:
         yield from map(self.make, range(first, first + self.count))
 
 
-class StepwiseDataModule(LightningDataModule):
-    """Takes the front end from the model that it is attached to."""
+class StepwiseDataModule(RecordsArguments, LightningDataModule):
+    """Takes the front end from the method that the Trainer has been given."""
 
     def __init__(self, root: Path, steps_per_epoch: int, cache: Path | None) -> None:
         super().__init__()
@@ -38,15 +40,34 @@ class StepwiseDataModule(LightningDataModule):
         self.root = Path(root).expanduser()
         self.steps_per_epoch = steps_per_epoch
         self.cache = cache and Path(cache).expanduser()
+        self._set_up_for: tuple[Listener, DataSummary] | None = None
 
     @property
-    def model(self) -> Any:
-        assert self.trainer is not None, "Pass the data module to a Trainer."
-        return self.trainer.lightning_module
+    def model(self) -> Listener:
+        """The method that the batches are for."""
+        require(self.trainer, "Pass the data module to a Trainer, together with a method.")
+        return cast(Listener, cast(Trainer, self.trainer).lightning_module)
 
-    @property
-    def device(self) -> torch.device:
-        return self.model.device
+    def read(self, model: Listener, trained: DataSummary | None) -> None:
+        """Find and split the files: all of them, or only the test part for a `trained` model."""
+        raise NotImplementedError
+
+    def load(self) -> None:
+        """Get the features of all that `read` found."""
+        raise NotImplementedError
+
+    def summary(self) -> DataSummary:
+        """The classes, the clips' length and the data's identity."""
+        raise NotImplementedError
+
+    def setup(self, stage: str) -> None:
+        """Read every clip that the run will need, so that no fault waits for the test."""
+        trained = self.model.summary if stage in ("test", "predict") else None
+        if trained and self._set_up_for == (self.model, trained):
+            return
+        self.read(self.model, trained)
+        self.load()
+        self._set_up_for = self.model, trained or self.summary()
 
     def load_features(
         self, parts: Mapping[str, Sequence[Excerpt]], seconds: float, speed: float = 1.0
@@ -60,8 +81,34 @@ class StepwiseDataModule(LightningDataModule):
         features = store.load([excerpt for own in parts.values() for excerpt in own])
         return dict(zip(parts, features.split(list(map(len, parts.values()))), strict=True))
 
-    def training_batch(self, step: int) -> Any:
+    def training_batch(self, index: int) -> Any:
+        """The run's batch of that number, which depends on nothing else but the seed."""
         raise NotImplementedError
 
     def train_dataloader(self) -> Batches:
-        return Batches(self.training_batch, self.steps_per_epoch, lambda: self.model.global_step)
+        """An epoch of `steps_per_epoch` optimiser steps, from where the method has got to."""
+
+        def batch(index: int) -> Any:
+            trainer = cast(Trainer, self.trainer)
+            if getattr(trainer, "overfit_batches", 0):
+                index %= int(trainer.num_training_batches)
+            return self.training_batch(index)
+
+        count = self.steps_per_epoch * self.model.accumulate
+        return Batches(batch, count, lambda: self.model.batches_completed)
+
+    def evaluation_batches(self, part: str) -> Batches:
+        """The batches of `validation` or `test`."""
+        raise NotImplementedError
+
+    def val_dataloader(self) -> Batches:
+        """The same batches every time."""
+        return self.evaluation_batches("validation")
+
+    def test_dataloader(self) -> Batches:
+        """The same batches for every method and seed."""
+        return self.evaluation_batches("test")
+
+    def predict_dataloader(self) -> Batches:
+        """The test batches."""
+        return self.evaluation_batches("test")

@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from torch import Tensor
@@ -11,12 +12,13 @@ from sedmeta.audio.decoding import MAX_CLIP_SECONDS, Excerpt
 from sedmeta.core.batches import DataSummary, MixedClips, Windows
 from sedmeta.core.errors import require, require_at_least, require_fraction, some_of
 from sedmeta.core.events import Timeline
-from sedmeta.core.module_config import records_arguments
 from sedmeta.corpora.clips.records import fingerprint
-from sedmeta.corpora.detection.layouts import TRAINING_PARTS, DetectionLayout, Sources, find_sources
+from sedmeta.corpora.contents import contents_digest
+from sedmeta.corpora.detection.layouts import TRAINING_PARTS, DetectionLayout, find_sources
 from sedmeta.corpora.detection.splits import read_for_testing, read_for_training
 from sedmeta.data.base import Batches, StepwiseDataModule
 from sedmeta.data.mixed_batches import MixedBatches, Window, cut_into_windows
+from sedmeta.interface import DETECTION, DetectionListener, Listener
 from sedmeta.ops.ranks import own_share, world_size
 
 log = logging.getLogger(__name__)
@@ -46,9 +48,8 @@ class DetectionDataModule(StepwiseDataModule):
         cache: Where features are kept. By default SEDMETA_CACHE, or the user's cache folder.
     """
 
-    task = "event detection"
+    task = DETECTION
 
-    @records_arguments
     def __init__(
         self,
         root: Path,
@@ -89,36 +90,33 @@ class DetectionDataModule(StepwiseDataModule):
         )
         self.mixup, self.mixup_alpha, self.time_shift = mixup, mixup_alpha, time_shift
         self.filter_db = filter_db
-        self.set_up_for: object = None
 
-    def setup(self, stage: str) -> None:
-        trained: DataSummary | None = self.model.summary if stage == "test" else None
-        if trained and self.set_up_for is self.model:
-            return
-        self.set_up_for = self.model
+    def read(self, model: Listener, trained: DataSummary | None) -> None:
+        """Find the parts' files and labels, and cut them into windows."""
         sources = find_sources(self.root, self.layout, self.parts, self.real_strong)
         if trained:
             self.seconds = trained.seconds
             self.corpus = read_for_testing(sources, trained.classes, log.info)
         else:
-            self.corpus = read_for_training(self._wanted(sources), log.info)
+            unused = [part for part, size in self.asked_sizes.items() if not size]
+            if not cast(DetectionListener, model).uses_unlabelled:
+                unused.append("unlabelled")
+            self.corpus = read_for_training(sources | {part: [] for part in unused}, log.info)
         self.windows = {part: self._cut(part) for part in self.corpus.parts}
+        self._summary: DataSummary | None = None
         counts = ", ".join(f"{len(windows)} {part}" for part, windows in self.windows.items())
         log.info(f"{len(self.corpus.classes)} classes, in windows of {self.seconds:g} s: {counts}.")
+        if not trained:
+            self._choose_batch_sizes()
+
+    def load(self) -> None:
+        """Get the features of every window."""
         groups = {"train": TRAINING_PARTS, "validation": ["validation"], "test": ["test"]}
         excerpts = {
             name: [w.excerpt for p in parts for w in self.windows.get(p, [])]
             for name, parts in groups.items()
         }
-        if not trained:
-            self._choose_batch_sizes()
         self.features = self.load_features(excerpts, self.seconds)
-
-    def _wanted(self, sources: Sources) -> Sources:
-        unused = [part for part, size in self.asked_sizes.items() if not size]
-        return sources | {
-            part: [] for part in unused + ([] if self.model.consistency else ["unlabelled"])
-        }
 
     def _cut(self, part: str) -> list[Window]:
         recordings = self.corpus.parts[part]
@@ -153,46 +151,48 @@ class DetectionDataModule(StepwiseDataModule):
         )
 
     def summary(self) -> DataSummary:
-        files = [
-            (r.path, (part, r.events, r.tags))
-            for part, own in self.corpus.parts.items()
-            for r in own
-        ]
-        return DataSummary(
-            self.corpus.classes, len(self.corpus.classes), self.seconds, fingerprint(files)
-        )
+        """The classes, the windows' length and the data's identity."""
+        if self._summary is None:
+            parts, classes = self.corpus.parts.items(), self.corpus.classes
+            files = [(r.path, (part, r.events, r.tags)) for part, own in parts for r in own]
+            contents = contents_digest(path for path, _ in files)
+            self._summary = DataSummary(
+                classes, len(classes), self.seconds, fingerprint(files), contents=contents
+            )
+        return self._summary
 
     def training_sample(self) -> Tensor:
+        """Features `(clips, bands, frames)` of evenly spaced training windows."""
         return self.features["train"].spread()
 
     def timeline(self, part: str) -> Timeline:
+        """The truth of `validation` or `test`, and where its windows lie."""
         starts = np.array([window.excerpt.start for window in self.windows[part]])
         return Timeline(self.corpus.reference(part), np.cumsum(starts == 0) - 1, starts)
 
     def recording_paths(self, part: str) -> list[Path]:
+        """The files of that timeline's clips."""
         return [recording.path for recording in self.corpus.parts[part]]
 
-    def training_batch(self, step: int) -> MixedClips:
-        model = self.model
+    def training_batch(self, index: int) -> MixedClips:
+        """This rank's share of the run's batch of that number."""
+        model = cast(DetectionListener, self.model)
         grid = len(self.corpus.classes), model.steps, model.step_seconds
         augmentation = self.mixup, self.mixup_alpha, self.time_shift, self.filter_db
         batches = MixedBatches(
             self.windows, self.sizes, self.features["train"], model.frontend, *grid, *augmentation
         )
-        return batches.batch(step, self.device)
+        return batches.batch(index, model.device)
 
-    def val_dataloader(self) -> Batches:
-        return self._evaluation_batches("validation")
-
-    def test_dataloader(self) -> Batches:
-        return self._evaluation_batches("test")
-
-    def _evaluation_batches(self, part: str) -> Batches:
+    def evaluation_batches(self, part: str) -> Batches:
+        """The windows of `validation` or `test`, in the order of its timeline."""
         features = self.features[part]
-        size = max(1, int(_EVALUATION_SECONDS[self.device.type] / self.seconds)) * world_size()
+        size = (
+            max(1, int(_EVALUATION_SECONDS[self.model.device.type] / self.seconds)) * world_size()
+        )
 
         def batch(index: int) -> Windows:
             rows = np.arange(index * size, min((index + 1) * size, len(features)))
-            return Windows(features.take(rows[own_share(len(rows))], self.device), len(rows))
+            return Windows(features.take(rows[own_share(len(rows))], self.model.device), len(rows))
 
         return Batches(batch, -(-len(features) // size))

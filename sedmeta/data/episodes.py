@@ -14,13 +14,14 @@ from sedmeta.audio.augmentation import filter_gains, shift_frames
 from sedmeta.audio.decoding import MAX_CLIP_SECONDS
 from sedmeta.core.batches import DataSummary, Episodes
 from sedmeta.core.errors import require, require_at_least
-from sedmeta.core.module_config import records_arguments
 from sedmeta.corpora.clips.layouts import Layout, read_clip_corpus
 from sedmeta.corpora.clips.records import fingerprint
 from sedmeta.corpora.clips.splits import ByClass, SplitRules, choose_seconds
+from sedmeta.corpora.contents import contents_digest
 from sedmeta.data.base import Batches, StepwiseDataModule
 from sedmeta.data.episode_sampler import EpisodeSampler
 from sedmeta.data.episode_split import Split
+from sedmeta.interface import FEW_SHOT, Listener
 from sedmeta.ops.ranks import own_share, world_size
 
 log = logging.getLogger(__name__)
@@ -59,9 +60,8 @@ class EpisodeDataModule(StepwiseDataModule):
         cache: Where features are kept. By default SEDMETA_CACHE, or the user's cache folder.
     """
 
-    task = "few-shot classification"
+    task = FEW_SHOT
 
-    @records_arguments
     def __init__(
         self,
         root: Path,
@@ -112,34 +112,37 @@ class EpisodeDataModule(StepwiseDataModule):
         self.time_shift, self.filter_db = time_shift, filter_db
         self.evaluation_seed = evaluation_seed
         self.splits: dict[str, Split] = {}
-        self.set_up_for: object = None
 
     def setup(self, stage: str) -> None:
-        """Reads every clip that the run will need, so that no fault waits for the test."""
+        """Read every clip that the run will need, so that no fault waits for the test."""
         require(
             stage != "fit" or self.tasks["train"] >= world_size(),
             f"{world_size()} ranks cannot share {self.tasks['train']} tasks. "
             f"Use --data.tasks {world_size()} or more.",
         )
-        trained: DataSummary | None = self.model.summary if stage == "test" else None
-        if trained and self.splits and self.set_up_for is self.model:
-            return
-        self.set_up_for = self.model
+        super().setup(stage)
+
+    def read(self, model: Listener, trained: DataSummary | None) -> None:
+        """Find the clips, and split them."""
         corpus = read_clip_corpus(self.root, self.layout)
         for note in corpus.notes:
             log.info(note)
-        by_split = self.rules.split(corpus, trained)
-        clips = {split: list(chain(*own.values())) for split, own in by_split.items()}
-        self.clip_seconds = choose_seconds(list(chain(*clips.values())), self.seconds, trained)
-        excerpts = {split: [clip.excerpt for clip in own] for split, own in clips.items()}
+        self.by_split = self.rules.split(corpus, trained)
+        self.clips = {split: list(chain(*own.values())) for split, own in self.by_split.items()}
+        self.clip_seconds = choose_seconds(list(chain(*self.clips.values())), self.seconds, trained)
+        self._summary: DataSummary | None = None
+
+    def load(self) -> None:
+        """Get the features of every clip, and of the speed-changed copies."""
+        excerpts = {split: [clip.excerpt for clip in own] for split, own in self.clips.items()}
         features = self.load_features(excerpts, self.clip_seconds)
         augmented = {split: own for split, own in excerpts.items() if self._augments(split)}
         faster = self.load_features(augmented, self.clip_seconds, self.speed)
         self.splits = {
             split: Split(
-                list(own), clips[split], self._sampler(own), features[split], faster.get(split)
+                list(own), self.clips[split], self._sampler(own), features[split], faster.get(split)
             )
-            for split, own in by_split.items()
+            for split, own in self.by_split.items()
         }
         sizes = (
             f"{k} {len(v.classes)} classes ({len(v.clips)} clips)" for k, v in self.splits.items()
@@ -155,24 +158,37 @@ class EpisodeDataModule(StepwiseDataModule):
         return EpisodeSampler(sources, ways, self.shots, self.queries, self.separate_sources)
 
     def summary(self) -> DataSummary:
-        clips = [clip for split in self.splits.values() for clip in split.clips]
-        return DataSummary(
-            classes=self.splits["train"].classes,
-            outputs=self.ways,
-            seconds=self.clip_seconds,
-            fingerprint=fingerprint([(clip.path, clip[1:]) for clip in clips]),
-            validation_classes=self.splits["validation"].classes,
-        )
+        """The classes, the clips' length and the data's identity."""
+        if self._summary is None:
+            clips = list(chain(*self.clips.values()))
+            self._summary = DataSummary(
+                classes=self.class_names("train"),
+                outputs=self.ways,
+                seconds=self.clip_seconds,
+                fingerprint=fingerprint([(clip.path, clip[1:]) for clip in clips]),
+                validation_classes=self.class_names("validation"),
+                contents=contents_digest(clip.path for clip in clips),
+            )
+        return self._summary
 
     def training_sample(self) -> Tensor:
+        """Features `(clips, bands, frames)` of evenly spaced training clips."""
         return self.splits["train"].features.spread()
 
     def class_names(self, split: str) -> list[str]:
-        return self.splits[split].classes
+        """What `Episodes.classes` counts through, in `train`, `validation` or `test`."""
+        return list(self.by_split[split])
 
-    def training_batch(self, step: int) -> Episodes:
-        rng = generator("episodes", run_seed(), step)
-        batch = self.splits["train"].episodes(self._draw("train", rng), self.gap_share, self.device)
+    def clip_paths(self, split: str) -> list[Path]:
+        """What `Episodes.query_ids` counts through."""
+        return [clip.path for clip in self.clips[split]]
+
+    def training_batch(self, index: int) -> Episodes:
+        """This rank's share of the run's batch of that number."""
+        rng = generator("episodes", run_seed(), index)
+        batch = self.splits["train"].episodes(
+            self._draw("train", rng), self.gap_share, self.model.device
+        )
         return batch._replace(
             support=self._varied(batch.support, rng), query=self._varied(batch.query, rng)
         )
@@ -182,31 +198,26 @@ class EpisodeDataModule(StepwiseDataModule):
         if self.time_shift:
             shifts = torch.from_numpy(rng.integers(frames, size=(tasks, clips))[own_share(tasks)])
             features = shift_frames(
-                features.flatten(0, 1), shifts.flatten().to(self.device), frames
+                features.flatten(0, 1), shifts.flatten().to(self.model.device), frames
             ).view_as(features)
         if self.filter_db:
             gains = filter_gains(rng, tasks * clips, bands, self.filter_db).reshape(
                 tasks, clips, bands, 1
             )
-            features = features + torch.from_numpy(gains[own_share(tasks)]).to(self.device)
+            features = features + torch.from_numpy(gains[own_share(tasks)]).to(self.model.device)
         return features
 
-    def val_dataloader(self) -> Batches:
-        return self._evaluation_batches("validation")
-
-    def test_dataloader(self) -> Batches:
-        return self._evaluation_batches("test")
-
-    def _evaluation_batches(self, split: str) -> Batches:
-        drawn = self._draw(split, generator(split, self.evaluation_seed))
+    def evaluation_batches(self, part: str) -> Batches:
+        """The tasks of `validation` or `test`, which follow from `evaluation_seed` alone."""
+        drawn = self._draw(part, generator(part, self.evaluation_seed))
         per_rank = -(-_EVALUATION_BATCH_CLIPS // (self.ways * (self.shots + self.queries)))
         size = per_rank * world_size()
 
         def batch(index: int) -> Episodes:
             own = [part[index * size : (index + 1) * size] for part in drawn]
-            return self.splits[split].episodes(own, self.gap_share, self.device)
+            return self.splits[part].episodes(own, self.gap_share, self.model.device)
 
-        return Batches(batch, -(-self.tasks[split] // size))
+        return Batches(batch, -(-self.tasks[part] // size))
 
     def _draw(self, split: str, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         classes, support, query = self.splits[split].sampler.draw(rng, self.tasks[split])

@@ -9,7 +9,9 @@ from torch import Tensor, nn
 
 from sedmeta.algorithms.inner_loop import InnerLoop
 from sedmeta.algorithms.meta_gradient import FlatNetwork, InnerStep
-from sedmeta.backbones.contract import evaluating, measure, settle_modes
+from sedmeta.algorithms.trials import vmap_trial
+from sedmeta.backbones.contract import evaluating, measure, require_time_before_width
+from sedmeta.backbones.modes import LayerModes
 from sedmeta.backbones.pooling import MeanPooling
 from sedmeta.core.errors import SedmetaError, require, some_of
 from sedmeta.core.module_config import describe, rebuild
@@ -21,7 +23,7 @@ def check_backbone(
     class_path: str, init_args: dict[str, Any] | None = None, bands: int = 128, frames: int = 157
 ) -> CheckReport:
     """What the backbone makes of input `(batch, bands, frames)`, and all that is wrong with it."""
-    survey = CheckReport({"backbone": class_path})
+    report = CheckReport({"backbone": class_path})
     require("." in class_path, f"Name the class with its module, as in my_networks.{class_path}.")
     try:
         backbone = rebuild(
@@ -30,48 +32,49 @@ def check_backbone(
         )
     except TypeError as error:
         raise SedmetaError(f"{class_path} cannot be built: {error}. See --init_args.") from error
-    settle_modes(backbone)
+    LayerModes(backbone).start_training()
     try:
         steps, width = measure(backbone, bands, frames)
+        require_time_before_width(backbone, bands, frames)
         describe(backbone)
     except SedmetaError as error:
-        survey.problems.append(str(error))
-        return survey
+        report.problems.append(str(error))
+        return report
     trainable = {name: p for name, p in backbone.named_parameters() if p.requires_grad}
     total = sum(parameter.numel() for parameter in backbone.parameters())
-    survey.counts["shape"] = f"(batch, {bands}, {frames}) to (batch, {steps}, {width})"
-    survey.counts["parameters"] = (
+    report.counts["shape"] = f"(batch, {bands}, {frames}) to (batch, {steps}, {width})"
+    report.counts["parameters"] = (
         f"{total:,}, of which {sum(p.numel() for p in trainable.values()):,} train"
     )
     if steps == 1:
-        survey.notes.append("It gives one step for a clip, so it can classify but not detect.")
+        report.notes.append("It gives one step for a clip, so it can classify but not detect.")
 
     clips = torch.randn(4, bands, frames, generator=torch.Generator().manual_seed(0))
     trials: dict[str, Callable[[], None]] = {
-        "gradient": lambda: _find_unused(backbone, trainable, clips, survey),
-        "first order": lambda: _adapt(backbone, width, clips, False, survey),
-        "second order": lambda: _adapt(backbone, width, clips, True, survey),
+        "gradient": lambda: _find_unused(backbone, trainable, clips, report),
+        "first order": lambda: _adapt(backbone, width, clips, False, report),
+        "second order": lambda: _adapt(backbone, width, clips, True, report),
         "curvature": lambda: _compare_curvature(backbone, list(trainable), clips),
     }
     for name, trial in trials.items():
         try:
             trial()
-            survey.counts[name] = "works"
+            report.counts[name] = "works"
         except Exception as error:  # whatever the user's code raises is the finding
-            survey.counts[name] = "fails"
+            report.counts[name] = "fails"
             remedy = (
                 " Use --model.second_order false." if name in ("second order", "curvature") else ""
             )
-            survey.problems.append(f"{name}: {str(error).rstrip('.')}.{remedy}")
-    return survey
+            report.problems.append(f"{name}: {str(error).rstrip('.')}.{remedy}")
+    return report
 
 
 def _find_unused(
-    backbone: nn.Module, trainable: dict[str, nn.Parameter], clips: Tensor, survey: CheckReport
+    backbone: nn.Module, trainable: dict[str, nn.Parameter], clips: Tensor, report: CheckReport
 ) -> None:
     if not trainable:
         return
-    output = backbone(clips)
+    output = backbone(clips.clone())
     require(output.requires_grad, "no gradient reaches the parameters. Look for detach or no_grad")
     gradients = torch.autograd.grad(
         output.square().sum(), list(trainable.values()), allow_unused=True
@@ -79,18 +82,24 @@ def _find_unused(
     if unused := [
         name for name, gradient in zip(trainable, gradients, strict=True) if gradient is None
     ]:
-        survey.notes.append(f"These parameters are unused, and will not learn: {some_of(unused)}.")
+        report.notes.append(f"These parameters are unused, and will not learn: {some_of(unused)}.")
 
 
 def _adapt(
-    backbone: nn.Module, width: int, clips: Tensor, second_order: bool, survey: CheckReport
+    backbone: nn.Module, width: int, clips: Tensor, second_order: bool, report: CheckReport
 ) -> None:
-    classifier = EpisodeClassifier(copy.deepcopy(backbone), MeanPooling(), width, 2, dropout=0)
-    task = clips[None], torch.tensor([0, 0, 1, 1])
-    gradients, _, _ = InnerLoop(classifier, 2, 0.01, 0).meta_gradients(*task, *task, second_order)
+    classifier = EpisodeClassifier(LayerModes(copy.deepcopy(backbone)), MeanPooling(), dropout=0)
+    classifier.size_to(width, ways=2)
+    inner_loop, task = InnerLoop(classifier, 2, 0.01, 0), (clips[None], torch.tensor([0, 0, 1, 1]))
+    gradients, _, _ = inner_loop.meta_gradients(*task, *task, second_order)
     require(gradients.isfinite().all(), "the meta-gradient is NaN or infinite")
-    if not (second_order or classifier.survives_vmap(clips)):
-        survey.notes.append("It does not run under vmap, so a GPU will take one task at a time.")
+    if not second_order:
+        try:
+            vmap_trial(inner_loop, clips.unflatten(0, (2, 2)), fast=True)
+        except RuntimeError:
+            report.notes.append(
+                "It does not run under vmap, so a GPU will take one task at a time."
+            )
 
 
 def _compare_curvature(backbone: nn.Module, names: list[str], clips: Tensor) -> None:

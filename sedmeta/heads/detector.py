@@ -6,10 +6,12 @@ from torch import Tensor, nn
 
 from sedmeta.backbones.dropout import TapedDropout
 from sedmeta.ops.precision import full_precision, widened
-from sedmeta.ops.unrolled import leave_weights_in_place
+from sedmeta.ops.unrolled import weights_in_place
 
 
 class Prediction(NamedTuple):
+    """What a detector says of a batch of clips."""
+
     frame_logits: Tensor  # (batch, steps, classes)
     frames: Tensor  # their probabilities
     clip: Tensor  # (batch, classes), probabilities
@@ -18,16 +20,21 @@ class Prediction(NamedTuple):
 class Detector(nn.Module):
     """Tags come from the backbone's clip token if it has one, else from attention over steps."""
 
-    def __init__(self, backbone: nn.Module, width: int, classes: int, dropout: float) -> None:
+    def __init__(self, backbone: nn.Module, dropout: float) -> None:
         super().__init__()
         self.backbone = backbone
         self.dropout = TapedDropout(dropout)
+
+    def size_to(self, width: int, classes: int) -> None:
+        """Make a new head, from the backbone's `width` to `classes` outputs."""
         self.linear = nn.Linear(width, classes)
-        self.attention = None if has_clip_token(backbone) else nn.Linear(width, classes)
-        leave_weights_in_place(self)
+        self.attention = None if has_clip_token(self.backbone) else nn.Linear(width, classes)
 
     def forward(self, features: Tensor) -> Prediction:
-        steps = self.dropout(widened(self.backbone(features)))
+        """From normalised features `(batch, bands, frames)`."""
+        with weights_in_place(self.backbone):
+            # A copy, as the backbone may change its input in place, and other passes reuse it.
+            steps = self.dropout(widened(self.backbone(features.clone())))
         with full_precision(steps.device):
             logits = self.linear(steps)
             scores = logits.sigmoid()
@@ -39,4 +46,5 @@ class Detector(nn.Module):
 
 
 def has_clip_token(backbone: nn.Module) -> bool:
+    """Whether the backbone's step 0 stands for the whole clip."""
     return getattr(backbone, "has_clip_token", False)

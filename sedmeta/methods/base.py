@@ -1,160 +1,286 @@
-"""What every method shares: sizing from the data, the optimiser step, logging, the checkpoint."""
+"""The training step that every method shares."""
 
-import dataclasses
-import itertools
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, cast
+import logging
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 import torch
-from lightning import LightningModule
+from lightning import Callback
+from lightning.pytorch.cli import LRSchedulerCallable
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
-from sedmeta import __version__
-from sedmeta._utils.seeds import generator, run_seed
+from sedmeta.algorithms.schedules import cosine_decay
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.backbones.contract import OutputShape, measure, settle_modes
-from sedmeta.core.batches import DataSource, DataSummary
-from sedmeta.core.errors import require
-from sedmeta.core.module_config import describe
+from sedmeta.callbacks.supported import require_supported
+from sedmeta.checkpoints.reading import Checkpoint
+from sedmeta.core.errors import require, require_at_least, some_of
+from sedmeta.core.module_config import describe, remember_changes
+from sedmeta.methods.lifecycle import MethodLifecycle
+from sedmeta.methods.optimization import (
+    Optimization,
+    OptimizerChoice,
+    parameters_of,
+    require_steppable,
+    step_schedulers,
+)
+from sedmeta.methods.reporting import ReportingModel
+from sedmeta.ops.fast_paths import FastPaths
+from sedmeta.ops.precision import differentiate, full_precision
+from sedmeta.ops.randomness import seeded
+from sedmeta.ops.ranks import sum_over_ranks
 
-CHECKPOINT_FORMAT = 2
-_PRECISIONS = ("bf16-mixed", "32-true", "64-true")
+log = logging.getLogger(__name__)
 
 
-class Method(LightningModule):
-    """A method computes its own gradient, the same on every rank, and takes one step a batch."""
+class Gradient(NamedTuple):
+    """What a method makes of one batch. It is the same on every rank."""
 
-    task = "anything"
-    parts: tuple[nn.Module, ...]
-    """The backbone first. A tuple, so that they are registered only where `size_to` puts them."""
-    monitor: str
-    """The validation metric that picks the best checkpoint; higher is better."""
+    parameters: list[nn.Parameter]
+    flat: Tensor  # all their gradients, end to end
+    loss: Tensor
+    logged: Mapping[str, Tensor | float]  # numbers, and vectors for histograms
 
-    def __init__(self, frontend: FrontEnd) -> None:
-        super().__init__()
-        self.automatic_optimization = False
-        self.frontend = frontend
-        self.summary: DataSummary | None = None
 
-    @property
-    def trained_backbone(self) -> nn.Module:
-        return self.parts[0]
+class Method(ReportingModel):
+    """A method computes its own gradient, from `losses` or in `gradient`; this class does the rest.
 
-    def size_to(self, summary: DataSummary) -> None:
-        """Build the parts whose size depends on the data."""
-        self.summary = summary
+    Args:
+        backbone: Any module from `(batch, bands, frames)` to `(batch, steps, width)`.
+        frontend: From waveforms to the backbone's features.
+        learning_rate: The optimiser's, before the schedule.
+        optimizer: Any of torch's kind, or adam or radam. By default the method's own.
+        scheduler: Any of torch's kind, in place of the method's own schedule.
+        scheduler_interval: How often that scheduler steps.
+        part_rates: Learning rates of their own for `head`, `backbone` or `backbone.LAYER`.
+        frozen_steps: For such parts, the number of steps before they start to train.
+        gradient_clip: The largest norm of the gradient.
+        accumulate: Batches whose mean gradient makes one optimiser step.
+        monitor: The metric that picks the best checkpoint, in place of the method's own.
+        monitor_mode: Whether its best value is the highest or the lowest. By default the lowest
+            only if its name ends in loss.
+        augmentation: From training features `(clips, bands, frames)` and their targets to both.
+        supervised_loss: From logits and target probabilities, in place of the cross-entropy.
+        fast_paths: False turns off CUDA graphs, Triton, compiling and vmap.
+    """
 
-    def write_test_outputs(self, folder: Path) -> None:
-        """Whatever the last test produced besides its metrics."""
+    default_optimizer: Any = "adam"
+    test_options: tuple[str, ...] = ("fast_paths",)
+    """The arguments that may change after training."""
 
-    def learning_rate_at(self, step: int) -> float:
+    def __init__(
+        self,
+        backbone: nn.Module,
+        frontend: FrontEnd,
+        learning_rate: float = 1e-3,
+        optimizer: OptimizerChoice = None,
+        scheduler: LRSchedulerCallable | None = None,
+        scheduler_interval: Literal["step", "epoch"] = "step",
+        part_rates: dict[str, float] | None = None,
+        frozen_steps: dict[str, int] | None = None,
+        gradient_clip: float | None = None,
+        accumulate: int = 1,
+        monitor: str | None = None,
+        monitor_mode: Literal["max", "min"] | None = None,
+        augmentation: nn.Module | None = None,
+        supervised_loss: nn.Module | None = None,
+        fast_paths: bool = True,
+    ) -> None:
+        super().__init__(backbone, frontend, monitor, monitor_mode)
+        require_at_least(0, learning_rate=learning_rate)
+        self.automatic_optimization, self.learning_rate = False, learning_rate
+        schedule = optimizer, scheduler, scheduler_interval
+        self.optimization = Optimization(
+            *schedule, part_rates or {}, frozen_steps or {}, gradient_clip, accumulate
+        )
+        self.accumulate = accumulate
+        self.augmentation, self.supervised_loss = augmentation, supervised_loss
+        require_no_weights(augmentation=augmentation, supervised_loss=supervised_loss)
+        self.fast_paths = FastPaths(fast_paths)
+        self._step_is_for: object = None
+
+    # What a method defines
+
+    def losses(self, batch: Any) -> dict[str, Tensor]:
+        """Named errors, each `(this rank's clips or tasks, ...)`. The loss is their means' sum."""
+        raise NotImplementedError(f"{type(self).__name__} must define losses or gradient.")
+
+    def gradient(self, batch: Any) -> Gradient:
+        """By default that of `losses`, with each mean taken over all ranks."""
+        errors, parameters = self.losses(batch), self.trainable
+        require(
+            isinstance(errors, dict) and all(own.dim() for own in errors.values()),
+            f"{type(self).__name__}.losses must give a dict of tensors with a row for each clip "
+            "or task, so that several ranks can share the mean. Use reduction='none'.",
+        )
+        counts = torch.stack([own.new_full((), own.numel()) for own in errors.values()])
+        sums = torch.stack([own.sum() for own in errors.values()])
+        means = sums / sum_over_ranks(counts).clamp(min=1)
+        parts = [part.flatten() for part in differentiate(means.sum(), parameters)]
+        total = sum_over_ranks(torch.cat([*parts, means.detach().to(parts[0].dtype)]))
+        flat, means = total.split([len(total) - len(errors), len(errors)])
+        named = {f"train/{name}_loss": mean for name, mean in zip(errors, means, strict=True)}
+        return Gradient(parameters, flat, means.sum(), named if len(named) > 1 else {})
+
+    def rate_factor(self, step: int) -> float:
+        """The built-in schedule, as a factor on each learning rate. By default a cosine."""
+        return cosine_decay(step, self.total_steps)
+
+    def augment(self, augmentation: nn.Module, batch: Any) -> Any:
+        """The training batch after the user's `augmentation`."""
         raise NotImplementedError
 
-    def silent_features(self) -> Tensor:
-        """`(bands, frames)` of a clip of the training length."""
-        assert self.summary is not None
-        samples = round(self.summary.seconds * self.frontend.sample_rate)
-        # During `setup`, `self.device` is where the weights are going, and not where they are.
-        like = next(itertools.chain(self.frontend.buffers(), self.parameters()), torch.zeros(0))
-        with torch.no_grad():
-            return self.frontend.of_clip(torch.zeros(0, device=like.device), samples)
+    def prepare_step(self) -> None:
+        """Called before the first step, and again whenever what is trainable has changed."""
 
-    def try_backbone(self, backbone: nn.Module) -> OutputShape:
-        settle_modes(backbone)
-        return measure(backbone, *self.silent_features().shape)
+    def forget_step(self) -> None:
+        """Drop what `prepare_step` made."""
+        self._step_is_for = None
 
-    def network_input(self, features: Tensor) -> Tensor:
-        return self.frontend.normalise(features.to(self.dtype))
+    def after_optimizer_step(self) -> None:
+        """Called once the weights have moved, and before any callback sees them."""
 
-    def setup(self, stage: str) -> None:
-        require(
-            self.trainer.precision in _PRECISIONS,
-            f"The precision {self.trainer.precision} is not supported. Use bf16-mixed, 32 or 64.",
-        )
-        self.blueprint = describe(self)  # a fault in it should not wait for the first checkpoint
-        if self.summary is None:
-            data = cast(DataSource, self.trainer.datamodule)  # type: ignore[attr-defined]
-            require(data is not None, "Pass a data module: the model sizes itself from it.")
-            self.frontend.calibrate(data.training_sample())
-            with torch.random.fork_rng([]):  # DDP has reseeded by now, and one process has not
-                torch.default_generator.manual_seed(
-                    int(generator("head", run_seed()).integers(2**63))
-                )
-                self.size_to(data.summary())
-        # Lightning would do this only after restoring a checkpoint, which rounds float64 weights.
-        self.trainer.precision_plugin.convert_module(self)
+    # What it can rely on
 
-    def on_train_start(self) -> None:
-        self.total_steps = int(self.trainer.estimated_stepping_batches)
+    @property
+    def trainable(self) -> list[nn.Parameter]:
+        """The parameters that require a gradient now."""
+        return [parameter for parameter in self.parameters() if parameter.requires_grad]
 
-    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
-        # Dropout too is a function of the step, so a resumed run needs no generator's state.
-        rng = generator("dropout", run_seed(), self.global_step, self.global_rank)
-        seed = int(rng.integers(2**63))
-        torch.default_generator.manual_seed(seed)
-        if self.device.type == "cuda":
-            torch.cuda.manual_seed(seed)
+    @property
+    def batches_completed(self) -> int:
+        """Batches, dropout and augmentation are functions of this and the seed."""
+        return self.global_step * self.accumulate + self.optimization.pending
 
-    def take_step(self, parameters: Sequence[Tensor], gradient: Tensor) -> None:
-        """One optimiser step along a flat `gradient` of all `parameters`."""
-        parts = gradient.split([parameter.numel() for parameter in parameters])
-        for parameter, part in zip(parameters, parts, strict=True):
-            parameter.grad = part.view(parameter.shape)
-        optimiser: Any = self.optimizers()
-        for group in optimiser.param_groups:
-            group["lr"] = self.learning_rate_at(self.global_step)
-        optimiser.step()
+    @property
+    def total_steps(self) -> int:
+        """The optimiser steps of the whole run."""
+        trainer = self.trainer
+        steps = math.inf if trainer.max_steps == -1 else trainer.max_steps
+        if trainer.max_epochs not in (None, -1):
+            _ = trainer.estimated_stepping_batches  # it has the epoch's batches counted
+            batches = max(1, trainer.max_epochs) * trainer.num_training_batches
+            steps = min(steps, batches // self.accumulate)
+        require(steps < math.inf, "Give max_steps or max_epochs: the schedules span the run.")
+        return max(1, int(steps))
+
+    @property
+    def may_capture(self) -> bool:
+        """Whether the backbone and the user allow a step to be replayed as a CUDA graph."""
+        return self.fast_paths.enabled and getattr(self.backbone, "capturable", False)
 
     @property
     def report_is_due(self) -> bool:
         """Whether the step just taken is one to log. Only those wait for the device."""
+        return not self.optimization.pending and self._is_logged(self.global_step)
+
+    def _is_logged(self, step: int) -> bool:
         interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
-        return self.global_step % interval == 0 or self.global_step in (1, self.total_steps)
+        return bool(interval and step % interval == 0) or step in (1, self.total_steps)
 
-    def report_training(self, loss: Tensor, values: Mapping[str, Tensor | float]) -> None:
+    def change(self, **options: Any) -> None:
+        """Set some of the `test_options` of a trained method."""
+        fixed = [name for name in options if name not in self.test_options]
         require(
-            loss.isfinite(),
-            f"The loss is {float(loss)} at step {self.global_step}, so training stopped. The last "
-            "checkpoint is untouched. Try lower learning rates, or --trainer.precision 32.",
+            not fixed,
+            f"model.{some_of(fixed)} cannot change after training. These can: "
+            f"{', '.join(self.test_options)}.",
         )
-        rate = self.learning_rate_at(self.global_step - 1)
-        self.report({"train/loss": loss, "train/learning_rate": rate, **values})
+        remember_changes(self, **options)
+        for name, value in options.items():
+            setattr(self, name, FastPaths(value) if name == "fast_paths" else value)
 
-    def report(self, values: Mapping[str, Tensor | float]) -> None:
-        """Log at the optimiser's step, which stays right after a resume."""
-        numbers = {name: float(value) for name, value in values.items()}
-        self.trainer.callback_metrics.update(
-            {name: torch.tensor(value, dtype=torch.float64) for name, value in numbers.items()}
-        )
-        if not self.trainer.sanity_checking:
-            for logger in self.loggers:
-                logger.log_metrics(numbers, self.global_step)
+    # Lightning's hooks
 
-    def report_evaluation(self, values: Mapping[str, Tensor | float]) -> None:
-        """`values` are the same on every rank."""
-        self.results = {name: float(value) for name, value in values.items()}
-        prefix = "test" if self.trainer.testing else "val"
-        named = {f"{prefix}/{name}": value for name, value in self.results.items()}
-        exact = {name: torch.tensor(value, dtype=torch.float64) for name, value in named.items()}
-        self.log_dict({**exact, "step": float(self.global_step)}, rank_zero_only=True)
+    def configure_callbacks(self) -> list[Callback]:
+        """None, but for one that must come before the user's."""
+        require_supported(self.trainer)
+        own = self.trainer.callbacks  # type: ignore[attr-defined]
+        if not any(isinstance(callback, MethodLifecycle) for callback in own):
+            own.insert(0, MethodLifecycle())
+        return []
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        assert self.summary is not None
-        data = self.trainer.datamodule  # type: ignore[attr-defined]
-        checkpoint["sedmeta"] = {
-            "format": CHECKPOINT_FORMAT,
-            "version": __version__,
-            "model": self.blueprint,
-            "summary": dataclasses.asdict(self.summary),
-            "data": describe(data) if type(data).__module__.startswith("sedmeta.") else None,
-            "precision": self.trainer.precision,
+    def setup(self, stage: str) -> None:
+        """Size the method to its data, if that has not happened yet."""
+        self.meet_data(stage)
+
+    def meet_data(self, stage: str) -> None:
+        """Get ready for a Trainer's call. Before `fit`, other classes give a new head."""
+        describe(self)  # a fault in it should not wait for the first checkpoint
+        super().meet_data(stage)
+        if stage == "fit":
+            self.optimization.load_state_dict({})
+            for part in (*self.optimization.part_rates, *self.optimization.frozen_steps):
+                parameters_of(self, part)
+            require(self.trainable, "Every parameter is frozen, so there is nothing to train.")
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        """The optimiser and scheduler of the constructor's arguments. A subclass may give any."""
+        return self.optimization.configure(self)
+
+    def training_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
+        """Take the batch's gradient, and if it is time, one optimiser step. Returns the loss."""
+        self._follow_changes()
+        if self.augmentation is not None:
+            seed = seeded(self.device, "augmentation plug-in", self.batches_completed)
+            with seed, torch.no_grad(), full_precision(self.device):
+                batch = self.augment(self.augmentation, batch)
+        with seeded(self.device, "dropout", self.batches_completed, self.global_rank):
+            parameters, flat, loss, logged = self.gradient(batch)
+        parts = flat.split([parameter.numel() for parameter in parameters])
+        gradients: dict[Tensor, Tensor] = {
+            p: part.view(p.shape) for p, part in zip(parameters, parts, strict=True)
         }
+        if self.batches_completed == 0:
+            self._warn_of_unreached(gradients)
+        if due := self.optimization.accumulated(self, gradients, loss):
+            (gradients, loss), is_logged = due, self._is_logged(self.global_step + 1)
+            measured = self.optimization.step(self, gradients, is_logged)
+            step_schedulers(self, "step", self.global_step)
+            self.after_optimizer_step()
+            if is_logged:
+                named = {f"train/{name}": value for name, value in measured.items()}
+                self.report({"train/loss": loss, **named, **logged})
+        if self.trainer.is_last_batch:
+            step_schedulers(self, "epoch", self.current_epoch + 1)
+        return loss
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        assert self.summary is not None
+    def _follow_changes(self) -> None:
+        """A callback may have frozen or thawed parameters, or moved them, since the last step."""
+        self.modes.follow_freezing(self.optimization.frozen_now(self))
+        state = (
+            [(parameter.requires_grad, parameter.data_ptr()) for parameter in self.parameters()],
+            [layer.training for layer in self.backbone.modules()],
+        )
+        if state != self._step_is_for:
+            self._step_is_for = state
+            require_steppable(self)
+            self.optimization.follow_thawing(self)
+            self.fast_paths.check_again()
+            self.prepare_step()
+
+    def _warn_of_unreached(self, gradients: Mapping[Tensor, Tensor]) -> None:
+        names = [n for n, p in self.named_parameters() if p.requires_grad and p not in gradients]
+        if names and self.trainer.is_global_zero:
+            log.warning(f"This method's gradient does not reach {some_of(names)}.")
+
+    def on_save_checkpoint(self, checkpoint: Checkpoint) -> None:
+        """Add all that rebuilds the model and resumes its training."""
+        super().on_save_checkpoint(checkpoint)
+        if "optimizer_states" in checkpoint:
+            checkpoint["sedmeta"]["optimization"] = self.optimization.state_dict(self)
+
+    def on_load_checkpoint(self, checkpoint: Checkpoint) -> None:
+        """Undo `on_save_checkpoint`."""
+        super().on_load_checkpoint(checkpoint)
+        self.optimization.load_state_dict(checkpoint["sedmeta"].get("optimization", {}))
+
+
+def require_no_weights(**plug_ins: nn.Module | None) -> None:
+    """Refuse a plug-in that expects to be trained."""
+    for name, module in plug_ins.items():
         require(
-            checkpoint["sedmeta"]["summary"]["fingerprint"] == self.summary.fingerprint,
-            "The checkpoint was trained on other data: files or labels have changed. "
-            "Start a new run, or restore the data.",
+            module is None or not any(p.requires_grad for p in module.parameters()),
+            f"The {name} cannot have trainable parameters: no gradient reaches them.",
         )

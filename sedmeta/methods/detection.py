@@ -1,23 +1,33 @@
 """Validating, tuning and testing an event detector."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
+from lightning.pytorch.callbacks import WeightAveraging
 from torch import Tensor, nn
 
+from sedmeta.algorithms.losses import frame_errors, tag_errors
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.core.batches import Windows
+from sedmeta.callbacks.supported import refuse_callbacks
+from sedmeta.core.batches import MixedClips, Windows
 from sedmeta.core.errors import require, some_of
 from sedmeta.core.events import FrameScores, SystemOutput, Timeline
 from sedmeta.core.thresholding import events_above
-from sedmeta.methods.base import Method
+from sedmeta.heads.detector import Prediction
+from sedmeta.interface import DetectionSource
+from sedmeta.methods.augmentation import augmented_clips
+from sedmeta.methods.decoding import DecodingMethod
 from sedmeta.metrics.scoring import Scorer, score_output
 from sedmeta.ops.operations import SharedOperations
 from sedmeta.ops.precision import full_precision
 from sedmeta.ops.ranks import gather_rows
-from sedmeta.postprocess.smoothing import Smoothing, smoothed
+from sedmeta.postprocess.candidates import THRESHOLDS
+from sedmeta.postprocess.ensembles import mean_scores
+from sedmeta.postprocess.smoothing import smoothed
 from sedmeta.postprocess.tuning import tune_decoding
 from sedmeta.postprocess.windows import place_windows
 from sedmeta.tables.references import write_durations
@@ -26,100 +36,97 @@ from sedmeta.tables.writing import write_event_table, write_table
 
 log = logging.getLogger(__name__)
 
-# The nearest to the untuned choice come first, and so win ties.
-_THRESHOLDS = sorted(np.arange(2, 19) / 20, key=lambda threshold: abs(threshold - 0.5))
-_MEDIAN_FACTORS = (1, 1.5, 0.7, 2, 0.4, 3, 0, 4.5)
-_STEP_FILTER_SECONDS = (0.48, 0.32, 0.64)
-_MERGING_LIMITS = ((0, 2), (0, 1.5), (0, 3), (0.2, 0), (0.15, 0), (0.3, 0))
+_FIGURES = ("score", "event_f1", "psds1", "psds2")
 
 
-class DetectionMethod(Method):
-    """Each validation picks the best of `networks` and tunes its decoding; tests use both."""
+class DetectionMethod(DecodingMethod):
+    """The base of every detector. As it is, it learns from the labelled clips alone.
 
-    task = "event detection"
+    Each validation picks the best of `networks` and tunes its decoding; tests use both.
+    """
+
     monitor = "val/score"
-    networks: nn.ModuleDict
-    chosen: Tensor  # the position in `networks`
-    thresholds: Tensor  # (classes,)
-    smoothings: Tensor  # (classes, 3): the fields of `Smoothing`
+    uses_unlabelled = True
+    """Whether batches hold unlabelled clips."""
 
-    def __init__(self, frontend: FrontEnd, median_seconds: float, boxes: bool, tune: bool) -> None:
-        super().__init__(frontend)
-        self.median_seconds, self.boxes, self.tune = median_seconds, boxes, tune
+    def __init__(self, backbone: nn.Module, frontend: FrontEnd, **kwargs: Any) -> None:
+        super().__init__(backbone, frontend, **kwargs)
         self.scorer: Scorer = "sedmeta"
         self.collected: dict[str, list[Tensor]] = {}
 
-    def set_up_decoding(self, steps: int) -> None:
-        assert self.summary is not None
-        seconds, classes = self.summary.seconds, self.summary.outputs
-        stride = round(self.silent_features().shape[1] / steps) * self.frontend.frame_seconds
-        # Pooling leaves a whole number of frames to a step; anything else spans the clip evenly.
-        self.step_seconds = (
-            stride if abs(stride * steps - seconds) < 1.5 * stride else seconds / steps
-        )
-        self.steps = steps
-        self.register_buffer("chosen", torch.tensor(0))
-        self.register_buffer("thresholds", torch.full((classes,), 0.5))
-        self.register_buffer(
-            "smoothings", torch.tensor([self._smoothings_to_try()[0]] * classes).float()
-        )
-
-    def _smoothings_to_try(self) -> list[Smoothing]:
-        if self.boxes:
-            halves = [
-                max(1, round(seconds / 2 / self.step_seconds)) for seconds in _STEP_FILTER_SECONDS
-            ]
-            return [
-                Smoothing(half, *limits)
-                for half in dict.fromkeys(halves)
-                for limits in _MERGING_LIMITS
-            ]
-        lengths = (
-            int(factor * self.median_seconds / self.step_seconds) for factor in _MEDIAN_FACTORS
-        )
-        return list(dict.fromkeys(Smoothing(length // 2 * 2 + 1) for length in lengths))
-
-    @property
-    def chosen_network(self) -> str:
-        return list(self.networks)[int(self.chosen)]
-
-    def forward(self, features: Tensor, network: str | None = None) -> Tensor:
-        """Probabilities `(batch, steps, classes)` from stored features `(batch, bands, frames)`."""
-        detector, inputs = (
-            self.networks[network or self.chosen_network],
-            self.network_input(features),
-        )
+    def run_student(self, batch: MixedClips) -> Prediction:
+        """The student's output for all of a training batch's clips, with gradients."""
+        features = batch.features + batch.gains[0] if len(batch.gains) else batch.features
         with SharedOperations():
-            return detector(inputs).frames
+            return self.student(self.network_input(features))
+
+    def supervised_losses(self, prediction: Prediction, batch: MixedClips) -> dict[str, Tensor]:
+        """The errors in the strong clips' frames, and in the weak clips' tags."""
+        frames, tags = batch.split(prediction.frame_logits)[0], batch.split(prediction.clip)[1]
+        return {
+            "strong": frame_errors(frames, batch.frame_targets.to(frames), self.supervised_loss),
+            "weak": tag_errors(tags, batch.clip_targets.to(tags), self.supervised_loss),
+        }
+
+    def losses(self, batch: MixedClips) -> dict[str, Tensor]:
+        """By default the `supervised_losses`."""
+        return self.supervised_losses(self.run_student(batch), batch)
+
+    def augment(self, augmentation: nn.Module, batch: MixedClips) -> MixedClips:
+        """The training batch after the user's `augmentation`."""
+        return augmented_clips(augmentation, batch)
+
+    def meet_data(self, stage: str) -> None:
+        """Get ready for a Trainer's call. Before `fit`, other classes give a new head."""
+        reason = (
+            "it would average a detector's tuned thresholds too. MetaMeanTeacher's teacher is "
+            "such an average: see --model.ema_decay"
+        )
+        refuse_callbacks(self.trainer, {WeightAveraging: reason})
+        super().meet_data(stage)
+        self.collected = {}
+        if stage == "validate":
+            own, found = self.data_summary, self.data.summary()
+            require(
+                (own.classes, own.seconds) == (found.classes, found.seconds),
+                "The data has other classes or window lengths than the model. Use test, or fit.",
+            )
 
     @property
-    def trained_backbone(self) -> nn.Module:
-        return self.networks[self.chosen_network].get_submodule("backbone")
+    def metric_names(self) -> list[str]:
+        """The keys of a validation's `results`."""
+        networks = list(self.networks) if len(self.networks) > 1 else []
+        return [*_FIGURES, *(f"{network}_{name}" for network in networks for name in _FIGURES)]
 
-    def smooth(self, scores: FrameScores) -> FrameScores:
-        return smoothed(
-            scores,
-            [Smoothing(int(frames), *limits) for frames, *limits in self.smoothings.tolist()],
-        )
-
-    def validation_step(self, batch: Windows) -> None:
-        for network in [self.chosen_network] if self.trainer.testing else self.networks:
-            if len(batch.features):
-                scores = self(batch.features, network).float()
-            else:  # the last batch may leave a rank without windows
-                scores = torch.zeros(
-                    0, self.steps, len(self.thresholds), device=self.device
-                ).float()
-            self.collected.setdefault(network, []).append(gather_rows(scores, batch.total).cpu())
-
-    def test_step(self, batch: Windows) -> None:
+    def predict_step(self, batch: Windows | Tensor, batch_idx: int = 0) -> Tensor:
+        """Raw probabilities `(windows, steps, classes)`, also of a bare tensor of features."""
         # As in `detect`, so that the two agree whatever the batch or the machine.
         with full_precision(self.device):
-            self.validation_step(batch)
+            return self._scores(batch.features if isinstance(batch, Windows) else batch, None)
+
+    def _scores(self, features: Tensor, network: str | None) -> Tensor:
+        if len(features):
+            return self(features, network).float()
+        # The last batch may leave a rank without windows.
+        return torch.zeros(0, self.steps, len(self.thresholds), device=self.device).float()
+
+    def _collect(self, network: str, scores: Tensor, batch: Windows) -> None:
+        self.collected.setdefault(network, []).append(gather_rows(scores, batch.total).cpu())
+
+    def validation_step(self, batch: Windows, batch_idx: int = 0) -> None:
+        """Collect every network's scores."""
+        for network in self.networks:
+            self._collect(network, self._scores(batch.features, network), batch)
+
+    def test_step(self, batch: Windows, batch_idx: int = 0) -> Tensor:
+        """Collect the chosen network's scores, and return what `predict_step` does."""
+        scores = self.predict_step(batch)
+        self._collect(self.chosen_network, scores, batch)
+        return scores
 
     def _timeline(self, part: str) -> Timeline:
         scored = sum(map(len, next(iter(self.collected.values()))))
-        return self.trainer.datamodule.timeline(part).first(scored)  # type: ignore[attr-defined]
+        return cast(DetectionSource, self.data).timeline(part).first(scored)
 
     def _collected_scores(self, network: str, timeline: Timeline) -> FrameScores:
         values, clips = torch.cat(self.collected.pop(network)).numpy(), timeline.reference.clips
@@ -133,40 +140,62 @@ class DetectionMethod(Method):
         return place_windows(values, timeline, self.step_seconds)
 
     def on_validation_epoch_end(self) -> None:
+        """Choose the network, tune its decoding, and report every network's figures."""
         timeline = self._timeline("validation")
         reference, classes = timeline.reference, len(self.thresholds)
-        scores, figures = {}, {}
+        scores, figures, smoothings = {}, {}, self.smoothings_to_try()
         for name in self.networks:
             # Judged before tuning, which would flatter the figures on these same clips.
-            scores[name] = self._collected_scores(name, timeline)
-            smooth = smoothed(scores[name], self._smoothings_to_try()[:1] * classes)
-            summary = score_output(
-                SystemOutput(events_above(smooth, [0.5] * classes), smooth), reference
-            ).summary()
+            scores[name] = self.own_postprocessing(self._collected_scores(name, timeline))
+            smooth = smoothed(scores[name], smoothings[:1] * classes)
+            events = events_above(smooth, [self.untuned_threshold] * classes)
+            summary = score_output(SystemOutput(events, smooth), reference).summary()
             figures[name] = {"score": sum(summary.values()) / len(summary), **summary}
-        best = max(figures, key=lambda name: figures[name]["score"])
-        self.chosen.fill_(list(self.networks).index(best))
-        if self.tune and not self.trainer.sanity_checking:
-            tuned = tune_decoding(scores[best], reference, self._smoothings_to_try(), _THRESHOLDS)
-            self.smoothings.copy_(torch.tensor([smoothing for smoothing, _ in tuned]))
-            self.thresholds.copy_(torch.tensor([threshold for _, threshold in tuned]))
+        judged_by = next((key for key in _FIGURES if self.monitor == f"val/{key}"), "score")
+        monitored = [name for name in figures if self.monitor.startswith(f"val/{name}_")]
+        candidates: list[str] = [self.network] if self.network else monitored or list(figures)
+        best = max(candidates, key=lambda name: figures[name][judged_by])
+        if not self.trainer.sanity_checking:
+            self._choose(best)
+            if self.tune:
+                thresholds = THRESHOLDS if self.threshold is None else [self.threshold]
+                tuned = tune_decoding(scores[best], reference, smoothings, thresholds)
+                self.smoothings.copy_(torch.tensor([smoothing for smoothing, _ in tuned]))
+                self.thresholds.copy_(torch.tensor([threshold for _, threshold in tuned]))
         by_network = {
             f"{name}_{key}": value for name, own in figures.items() for key, value in own.items()
         }
         self.report_evaluation({**figures[best], **(by_network if len(figures) > 1 else {})})
 
     def on_test_epoch_end(self) -> None:
+        """Decode the chosen network's scores, and report their figures."""
         timeline = self._timeline("test")
         self.reference = timeline.reference
-        smooth = self.smooth(self._collected_scores(self.chosen_network, timeline))
-        self.output = SystemOutput(events_above(smooth, self.thresholds.tolist()), smooth)
-        self.figures = score_output(self.output, self.reference, self.scorer)
+        self._score(self._collected_scores(self.chosen_network, timeline))
         log.info(f"Scored the {self.chosen_network} on {len(self.reference.clips)} clips.")
         self.report_evaluation(self.figures.summary())
 
+    def _score(self, raw: FrameScores) -> None:
+        self.raw_scores, smooth = raw, self.smooth(raw)
+        self.output = SystemOutput(events_above(smooth, self.thresholds.tolist()), smooth)
+        self.figures = score_output(self.output, self.reference, self.scorer)
+
+    def score_ensemble(self, others: Sequence[Self]) -> None:
+        """Make `results` those of the mean raw scores of this model's last test and the others'."""
+        require(
+            all(other.reference.clips == self.reference.clips for other in others),
+            "The runs were not tested on the same clips. Leave out limit_test_batches.",
+        )
+        self.lead_ensemble(others)
+        self._score(mean_scores([model.raw_scores for model in (self, *others)]))
+        self.results = self.figures.summary()
+
     def write_test_outputs(self, folder: Path) -> None:
+        """The detections, frame scores, truth and figures by class; the raw scores, if kept."""
         clips, classes = self.reference.clips, self.reference.classes
         assert self.output.scores is not None
+        if self.keeps_raw_scores:
+            write_frame_scores(folder / "raw_scores", self.raw_scores, clips, classes)
         write_frame_scores(folder / "scores", self.output.scores, clips, classes)
         write_event_table(
             folder / "detections.tsv", as_annotations(self.output.events, clips, classes)

@@ -1,10 +1,13 @@
-"""What the methods that classify by the nearest prototype share."""
+"""What the methods that compare embeddings share."""
 
 from collections.abc import Sequence
+from typing import Any, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sedmeta.algorithms.losses import class_errors
 from sedmeta.audio.frontend import FrontEnd
 from sedmeta.backbones.pooling import MeanMaxPooling
 from sedmeta.core.batches import DataSummary, Episodes
@@ -12,84 +15,91 @@ from sedmeta.core.errors import require_at_least, require_fraction
 from sedmeta.heads.classifier import prototypes
 from sedmeta.methods.few_shot import FewShotMethod, Scorer
 from sedmeta.ops.operations import SharedOperations
-from sedmeta.ops.precision import differentiate, full_precision, widened
-from sedmeta.ops.ranks import sum_over_ranks
+from sedmeta.ops.precision import full_precision, widened
 
 _VALUES_PER_PASS = {"cpu": 400_000, "cuda": 5_000_000}
 
 
 class EmbeddingMethod(FewShotMethod):
-    """Batch norm scores with its running statistics, so no query can affect another."""
+    """Embeds each clip by itself, and classifies by `similarity`. It trains on episodes.
+
+    Batch norm scores with its running statistics, so no query can affect another.
+
+    Args:
+        backbone: Any module from `(batch, bands, frames)` to `(batch, steps, width)`.
+        frontend: By default the MAML-GB paper's log-mel spectrogram.
+        pooling: From the backbone's steps to one vector. By default their mean plus maximum.
+        width: Of a linear layer that gives the embedding; None for no such layer.
+        dropout: Before the head's batch norm.
+    """
 
     def __init__(
         self,
         backbone: nn.Module,
-        frontend: FrontEnd | None,
-        pooling: nn.Module | None,
-        width: int | None,
-        dropout: float,
-        learning_rate: float,
-        weight_decay: float = 0.0,
+        frontend: FrontEnd | None = None,
+        pooling: nn.Module | None = None,
+        width: int | None = 64,
+        dropout: float = 0.3,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(frontend, learning_rate, weight_decay)
+        super().__init__(backbone, frontend, **kwargs)
         require_at_least(1, width=width)
         require_fraction(dropout=dropout)
-        self.parts = (backbone, pooling or MeanMaxPooling())
-        self.width, self.dropout = width, dropout
+        self.head = nn.Sequential(pooling or MeanMaxPooling(), nn.Dropout(dropout))
+        self.width, self.embedding_width = width, 0
         self.known: dict[int, Tensor] = {}
 
-    def size_to(self, summary: DataSummary) -> None:
-        super().size_to(summary)
-        self.backbone, pooling = self.parts
-        inputs = self.try_backbone(self.backbone).width
-        self.head = nn.Sequential(pooling, nn.Dropout(self.dropout), nn.BatchNorm1d(inputs))
-        if self.width:
-            self.head.append(nn.Linear(inputs, self.width))
-        self.embedding_width = self.width or inputs
+    def build_head(self, summary: DataSummary, width: int) -> None:
+        """The layers that give the embedding. They serve any classes, so they are built once."""
+        if not self.embedding_width:
+            self.embedding_width = self.width or width
+            self.head.append(nn.BatchNorm1d(width))
+            if self.width:
+                self.head.append(nn.Linear(width, self.width))
 
     def similarity(self, query: Tensor, support: Tensor, labels: Tensor, ways: int) -> Tensor:
-        """Logits `(tasks, queries, ways)` from embeddings `(tasks, clips, width)`."""
+        """Logits `(tasks, queries, ways)` from embeddings `(tasks, clips, width)`.
+
+        `labels` `(clips,)` are the support clips'. By default, the negative squared distance to
+        each class's mean.
+        """
         return -(query[:, :, None] - prototypes(support, labels, ways)[:, None]).square().sum(-1)
 
     def all_inputs(self, batch: Episodes) -> Tensor:
         """`(tasks, support clips and queries, bands, frames)`."""
         return torch.cat([self.network_input(batch.support), self.network_input(batch.query)], 1)
 
-    def task_losses(self, batch: Episodes) -> Tensor:
-        """`(tasks,)`."""
+    def losses(self, batch: Episodes) -> dict[str, Tensor]:
+        """Each task's mean loss over its queries."""
         clips = self.embed_inputs(self.all_inputs(batch))
         support, query = clips.split([len(batch.support_labels), len(batch.query_labels)], 1)
         with full_precision(self.device):
             logits = self.similarity(query, support, batch.support_labels, batch.ways)
-        labels = batch.query_labels.expand(len(logits), -1)
-        return nn.functional.cross_entropy(logits.mT, labels, reduction="none").mean(1)
+        targets = F.one_hot(batch.query_labels, batch.ways).to(logits.dtype)
+        return {"query": class_errors(logits, targets, self.supervised_loss).mean(1)}
 
     def forward(self, features: Tensor) -> Tensor:
         """Embeddings `(..., width)` of stored features `(..., bands, frames)`."""
         return self.embed_inputs(self.network_input(features))
 
     def embed_inputs(self, inputs: Tensor) -> Tensor:
+        """As `forward`, for features that are already normalised."""
         with SharedOperations():
-            steps = widened(self.backbone(inputs.flatten(0, -3)))
+            steps = widened(self.backbone(inputs.flatten(0, -3).clone()))
             with full_precision(steps.device):
                 return self.head(steps).unflatten(0, inputs.shape[:-2])
 
     @torch.no_grad()
     def embed_in_passes(self, features: Tensor) -> Tensor:
+        """As `forward`, a few clips at a time and without gradients."""
         clips = features.flatten(0, -3)
         size = max(1, _VALUES_PER_PASS[self.device.type] // clips.shape[1:].numel())
         return torch.cat([self(part.to(self.device)) for part in clips.split(size)]).unflatten(
             0, features.shape[:-2]
         )
 
-    def training_step(self, batch: Episodes) -> None:
-        loss = self.task_losses(batch).sum() / batch.total_tasks
-        gradient = torch.cat([part.flatten() for part in differentiate(loss, self.trainable)])
-        self.take_step(self.trainable, sum_over_ranks(gradient))
-        if self.report_is_due:
-            self.report_training(sum_over_ranks(loss.detach()), {})
-
     def adapt(self, support: Tensor, labels: Tensor, ways: int) -> Scorer:
+        """Embed stored features `(tasks, clips, bands, frames)`, whose labels are `(clips,)`."""
         examples = self.embed_in_passes(support)
 
         @torch.no_grad()
@@ -99,6 +109,7 @@ class EmbeddingMethod(FewShotMethod):
         return score
 
     def score_episodes(self, batch: Episodes) -> Sequence[Tensor]:
+        """Logits `(tasks, queries, ways)`, twice: here the two protocols are the same."""
         support, query = (
             self._embed_once(batch.support, batch.support_ids),
             self._embed_once(batch.query, batch.query_ids),
@@ -115,6 +126,7 @@ class EmbeddingMethod(FewShotMethod):
         found = [self.known.pop(number) if number < 0 else self.known[number] for number in numbers]
         return torch.stack(found).unflatten(0, ids.shape)
 
-    def on_validation_epoch_end(self) -> None:
-        super().on_validation_epoch_end()
-        self.known.clear()
+    def train(self, mode: bool = True) -> Self:
+        """Lightning sets the mode before each evaluation, for which the weights may be new."""
+        self.known = {}
+        return super().train(mode)

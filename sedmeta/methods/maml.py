@@ -1,28 +1,36 @@
 """MAML. With the minimum-norm task weighting it is MAML-GB, and with curvature Meta-Curvature."""
 
+import copy
+import functools
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from sedmeta.algorithms.curvature import Curvature
 from sedmeta.algorithms.inner_loop import InnerLoop, in_passes
+from sedmeta.algorithms.trials import triton_trial, vmap_trial
 from sedmeta.algorithms.weighting import MinNormWeighting
 from sedmeta.audio.frontend import FrontEnd
+from sedmeta.backbones.few_shot_crnn import FewShotCRNN
 from sedmeta.backbones.pooling import MeanMaxPooling
 from sedmeta.core.batches import DataSummary, Episodes
 from sedmeta.core.errors import require, require_at_least, require_fraction
-from sedmeta.core.module_config import records_arguments
 from sedmeta.heads.classifier import EpisodeClassifier
+from sedmeta.methods.base import Gradient, require_no_weights
 from sedmeta.methods.few_shot import FewShotMethod, Scorer
+from sedmeta.ops.compiler import has_triton
 from sedmeta.ops.cuda_graph import GraphedStep
-from sedmeta.ops.precision import full_precision
+from sedmeta.ops.fast_paths import Trial
+from sedmeta.ops.precision import compute_dtype, full_precision
 from sedmeta.ops.ranks import gather_rows
 from sedmeta.ops.tape import Tape
 
 # Input values in one pass: on a CPU what keeps the maps in cache, on a GPU what fits in 4 GB.
 _VALUES_PER_PASS = {"cpu": 420_000, "cuda": 5_100_000}
+_CLIPS_IN_A_TRIAL = 25
 
 
 class MAML(FewShotMethod):
@@ -39,11 +47,11 @@ class MAML(FewShotMethod):
         curvature: Also learn how to reshape the inner gradients: Meta-Curvature.
         label_smoothing: The share of the target that goes to the wrong classes.
         dropout: Before the head's batch norm.
-        learning_rate: Adam's, which decays along a cosine.
         max_tasks_per_pass: Lower it if a large backbone runs out of memory.
     """
 
-    @records_arguments
+    test_options = (*FewShotMethod.test_options, "inner_steps", "inner_rate", "max_tasks_per_pass")
+
     def __init__(
         self,
         backbone: nn.Module,
@@ -56,43 +64,87 @@ class MAML(FewShotMethod):
         curvature: bool = False,
         label_smoothing: float = 0.1,
         dropout: float = 0.3,
-        learning_rate: float = 1e-3,
+        *,
         max_tasks_per_pass: int | None = None,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(frontend, learning_rate)
-        require_at_least(0, inner_steps=inner_steps, inner_rate=inner_rate)
-        require_at_least(1, max_tasks_per_pass=max_tasks_per_pass)
+        super().__init__(backbone, frontend, **kwargs)
         require_fraction(label_smoothing=label_smoothing, dropout=dropout)
-        self.parts = (backbone, pooling or MeanMaxPooling())
         self.weighting = weighting or MinNormWeighting()
+        require_no_weights(weighting=self.weighting)
+        del self._modules["backbone"]  # it is the classifier's
+        self.classifier = EpisodeClassifier(self.modes, pooling or MeanMaxPooling(), dropout)
         self.inner_steps, self.inner_rate, self.second_order = inner_steps, inner_rate, second_order
-        self.label_smoothing, self.dropout = label_smoothing, dropout
-        self.learns_curvature = curvature
+        self.label_smoothing, self.learns_curvature = label_smoothing, curvature
         self.max_tasks_per_pass = max_tasks_per_pass
         self.graphed: GraphedStep | None = None
+        self._require_valid()
 
-    def size_to(self, summary: DataSummary) -> None:
-        super().size_to(summary)
-        backbone, pooling = self.parts
-        width = self.try_backbone(backbone).width
-        self.classifier = EpisodeClassifier(backbone, pooling, width, summary.outputs, self.dropout)
-        shapes = {
-            name: p.shape for name, p in self.classifier.named_parameters() if p.requires_grad
-        }
-        self.curvature = Curvature(shapes) if self.learns_curvature else None
-        self.inner_loop = InnerLoop(
-            self.classifier, self.inner_steps, self.inner_rate, self.label_smoothing, self.curvature
-        )
-        trial = self.network_input(self.silent_features().expand(2, -1, -1))
-        self.tasks_share_passes = self.classifier.survives_vmap(trial)
-        require(
-            not any(parameter.requires_grad for parameter in self.weighting.parameters()),
-            "A task weighting cannot have trainable parameters: no gradient reaches them.",
-        )
+    def _require_valid(self) -> None:
+        require_at_least(0, inner_steps=self.inner_steps, inner_rate=self.inner_rate)
+        require_at_least(1, max_tasks_per_pass=self.max_tasks_per_pass)
+
+    def change(self, **options: Any) -> None:
+        """Set some of the `test_options` of a trained method."""
+        super().change(**options)
+        self._require_valid()
+
+    def head_depends_on(self, summary: DataSummary) -> object:
+        """The outputs stand for no classes in particular."""
+        return summary.outputs
+
+    def build_head(self, summary: DataSummary, width: int) -> None:
+        """An output for each way, and for Meta-Curvature its matrices."""
+        self.classifier.size_to(width, summary.outputs)
+        self.curvature = Curvature(self._adapted_shapes()) if self.learns_curvature else None
+
+    def _adapted_shapes(self) -> dict[str, torch.Size]:
+        return {name: p.shape for name, p in self.classifier.named_parameters() if p.requires_grad}
+
+    @property
+    def inner_loop(self) -> InnerLoop:
+        """With the method's present settings."""
+        settings = self.inner_steps, self.inner_rate, self.label_smoothing
+        return InnerLoop(self.classifier, *settings, self.curvature, self.supervised_loss)
+
+    @property
+    def trained_backbone(self) -> nn.Module:
+        """A copy whose batch norm has no stored statistics, as in an episode."""
+        with self.classifier.episode_statistics():
+            return copy.deepcopy(self.backbone)
+
+    def check_fast_paths(self, support: Tensor) -> None:
+        """Try the Triton kernel and vmap, where they apply, on stored features."""
+        self._check_triton(support)
+        # On a CPU, vmap's grouped convolutions lose to one task after another.
+        pays = self.max_tasks_per_pass != 1 and (support.is_cuda or self.classifier.is_task_batched)
+        trial = self._on(support, functools.partial(vmap_trial, self.inner_loop))
+        self.tasks_share_passes = pays and self.fast_paths.check("vmap", trial, self.classifier)
+
+    def _check_triton(self, support: Tensor) -> None:
+        if isinstance(backbone := self.backbone, FewShotCRNN):
+            trial = self._on(support, functools.partial(triton_trial, backbone))
+            backbone.uses_triton = (
+                has_triton(support.device)
+                and compute_dtype(next(backbone.parameters())) == torch.bfloat16
+                and backbone.fits_the_triton_kernel
+                and self.classifier.is_task_batched
+                and self.fast_paths.check("triton", trial, backbone)
+            )
+
+    def _on(
+        self, support: Tensor, trial: Callable[[Tensor, bool], Sequence[Tensor]]
+    ) -> Trial | None:
+        def run(fast: bool) -> Sequence[Tensor]:
+            # Stacked within the trial, as autograd refuses tensors of Lightning's inference mode.
+            tasks = torch.stack([support[task, :_CLIPS_IN_A_TRIAL].float() for task in (0, -1)])
+            return trial(self.network_input(tasks), fast)
+
+        return run if len(support) else None
 
     def tasks_per_pass(self, support: Tensor, second_order: bool = False) -> int:
-        # On a CPU, vmap's grouped convolutions lose to one task after another.
-        if not (self.classifier.is_task_batched or (support.is_cuda and self.tasks_share_passes)):
+        """How many of the tasks `(tasks, clips, bands, frames)` run side by side."""
+        if not self.tasks_share_passes:
             return 1
         values = support[0].numel() * (self.inner_steps + 1 if second_order else 1)
         fitting = max(1, _VALUES_PER_PASS["cuda" if support.is_cuda else "cpu"] // values)
@@ -109,33 +161,46 @@ class MAML(FewShotMethod):
                 support, support_labels, query, query_labels, self.second_order
             )
 
+        self.check_fast_paths(support)
         return in_passes(one_pass, self.tasks_per_pass(support, self.second_order), support, query)
 
-    def on_train_start(self) -> None:
-        super().on_train_start()
-        if self.device.type == "cuda" and getattr(self.classifier.backbone, "capturable", False):
-            self.graphed = GraphedStep(self.meta_gradients)
+    def prepare_step(self) -> None:
+        """On a GPU, start a new graph."""
+        require(
+            not self.curvature or self._adapted_shapes().keys() == self.curvature.positions.keys(),
+            "Meta-Curvature's matrices are for the layers that were trainable when it was sized. "
+            "Freeze layers before that, or use frozen_steps.",
+        )
+        self.graphed = None
+        if self.device.type == "cuda" and self.may_capture:
+            self.graphed = GraphedStep(self.meta_gradients, self.classifier, self.fast_paths)
 
-    def on_train_end(self) -> None:
+    def forget_step(self) -> None:
+        """Free the graph."""
+        super().forget_step()
         self.graphed = None
 
-    def training_step(self, batch: Episodes) -> None:
+    def gradient(self, batch: Episodes) -> Gradient:
+        """The weighted sum of the tasks' gradients, over all ranks' tasks."""
         step: Callable[..., Sequence[Tensor]] = self.graphed or self.meta_gradients
         own = step(batch.support, batch.support_labels, batch.query, batch.query_labels)
         gradients, losses, accuracies = (gather_rows(rows, batch.total_tasks) for rows in own)
         with full_precision(self.device):
             weights = self.weighting(gradients, losses)
-            self.take_step(self.trainable, weights @ gradients)
-        if self.report_is_due:
-            values = {
-                "train/acc": accuracies.mean(),
-                "train/effective_tasks": 1 / weights.square().sum(),
-            }
-            for name, per_task in {"task_weight": weights, "task_loss": losses}.items():
-                values |= {f"{name}/{task}": value for task, value in enumerate(per_task.cpu())}
-            self.report_training(losses.mean(), values)
+            flat = weights @ gradients
+        logged = {
+            "train/acc": accuracies.mean(),
+            "train/effective_tasks": 1 / weights.square().sum(),
+            "task_weight": weights,
+            "task_loss": losses,
+        }
+        parameters = [p for p in self.classifier.parameters() if p.requires_grad]
+        parameters += self.curvature.parameters() if self.curvature else []
+        return Gradient(parameters, flat, losses.mean(), logged)
 
     def adapt(self, support: Tensor, labels: Tensor, ways: int) -> Scorer:
+        """Take the inner steps on stored features `(tasks, clips, bands, frames)`."""
+        self._check_triton(support)
         classifier, statistics = self.classifier, Tape()
         # Lightning evaluates in inference mode, whose tensors autograd refuses until cloned.
         with torch.inference_mode(False), torch.enable_grad():
@@ -158,12 +223,15 @@ class MAML(FewShotMethod):
         return score
 
     def score_episodes(self, batch: Episodes) -> Sequence[Tensor]:
+        """Logits `(tasks, queries, ways)`: with each query alone, and transductive."""
+
         def one_pass(support: Tensor, query: Tensor) -> list[Tensor]:
             score = self.adapt(support, batch.support_labels, batch.ways)
             return [score(query), score(query, transductive=True)]
 
+        self.check_fast_paths(batch.support)
         # So that a test repeats its figures on a GPU too.
-        with torch.backends.cudnn.flags(enabled=True, deterministic=self.trainer.testing):
+        with torch.backends.cudnn.flags(enabled=True, deterministic=self.trainer.state.fn != "fit"):
             return in_passes(
                 one_pass, self.tasks_per_pass(batch.support), batch.support, batch.query
             )

@@ -1,26 +1,29 @@
 """Meta Mean Teacher. Its two switches also give Meta, Mean Teacher and supervised training."""
 
 import copy
-import math
+import logging
 from collections.abc import Callable, Sequence
-from typing import Literal
+from pathlib import Path
+from typing import Any
 
 import torch
-from lightning import Callback
 from torch import Tensor, nn
 
 from sedmeta.algorithms.meta_gradient import FlatNetwork
+from sedmeta.algorithms.schedules import gaussian_ramp
 from sedmeta.algorithms.teacher_step import LOSS_NAMES, TeacherStep
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.callbacks.teacher import TeacherEMA
+from sedmeta.backbones.conv_stack import ConvStack
 from sedmeta.core.batches import DataSummary, MixedClips
 from sedmeta.core.errors import require, require_at_least, require_fraction
-from sedmeta.core.module_config import records_arguments
-from sedmeta.heads.detector import Detector, has_clip_token
+from sedmeta.methods.base import Gradient, require_no_weights
 from sedmeta.methods.detection import DetectionMethod
+from sedmeta.methods.optimization import OptimizerChoice
 from sedmeta.ops.compiler import has_triton
 from sedmeta.ops.cuda_graph import GraphedStep
 from sedmeta.ops.ranks import world_size
+
+log = logging.getLogger(__name__)
 
 _STEPS_THAT_REPAY_COMPILING = 1000
 
@@ -44,20 +47,15 @@ class MetaMeanTeacher(DetectionMethod):
         ramp: The share of the run over which the consistency weight rises.
         ramp_learning_rate: The learning rate follows the ramp too.
         ema_decay: The most of itself that the teacher keeps at a step.
-        optimizer: Its kind.
-        learning_rate: Before the ramp and the cuts.
+        optimizer: Any of torch's kind, or adam or radam.
         rate_cuts: The steps at which the learning rate is cut.
         rate_cut_factor: What each cut multiplies it by.
-        gradient_clip: The largest norm of the gradient.
-        dropout: Before the head.
-        median_seconds: The median filter's length, and the centre of the lengths tried in tuning.
-        boxes: Form change-point bounding boxes, in place of the median filter.
-        tune: Choose each class's threshold and smoothing on validation.
+        consistency_loss: From the student's and the teacher's probabilities, in place of their
+            squared difference.
         compile: Compile the built-in backbones' convolutions. By default in long runs on a GPU,
             if there is a compiler.
     """
 
-    @records_arguments
     def __init__(
         self,
         backbone: nn.Module,
@@ -74,110 +72,110 @@ class MetaMeanTeacher(DetectionMethod):
         ramp: float = 0.25,
         ramp_learning_rate: bool = False,
         ema_decay: float = 0.999,
-        optimizer: Literal["adam", "radam"] = "radam",
-        learning_rate: float = 1e-3,
+        optimizer: OptimizerChoice = "radam",
+        *,
         rate_cuts: Sequence[int] = (),
         rate_cut_factor: float = 0.1,
-        gradient_clip: float | None = None,
-        dropout: float = 0.5,
-        median_seconds: float = 0.45,
-        boxes: bool = False,
-        tune: bool = True,
+        consistency_loss: nn.Module | None = None,
         compile: bool | None = None,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(frontend, median_seconds, boxes, tune)
-        require_at_least(
-            0, inner_rate=inner_rate, learning_rate=learning_rate, gradient_clip=gradient_clip
-        )
-        require_at_least(
-            0, strong_weight=strong_weight, weak_weight=weak_weight, median_seconds=median_seconds
-        )
-        require_at_least(
-            0, strong_clip_weight=strong_clip_weight, consistency_weight=consistency_weight
-        )
+        super().__init__(backbone, frontend, optimizer=optimizer, **kwargs)
+        require_at_least(0, inner_rate=inner_rate, consistency_weight=consistency_weight)
+        require_at_least(0, strong_weight=strong_weight, weak_weight=weak_weight)
+        require_at_least(0, strong_clip_weight=strong_clip_weight)
         require_fraction(ramp=ramp, ema_decay=ema_decay, rate_cut_factor=rate_cut_factor)
-        self.parts = (backbone,)
+        require_no_weights(consistency_loss=consistency_loss)
+        require(consistency or consistency_loss is None, "consistency_loss needs consistency.")
+        if compile and not self._has_compilable_layers:
+            log.info(f"Only the built-in backbones are compiled, not {type(backbone).__name__}.")
+        if self.optimization.scheduler and (rate_cuts or ramp_learning_rate):
+            log.info("The scheduler takes the place of rate_cuts and ramp_learning_rate.")
         self.meta, self.consistency, self.second_order = meta, consistency, second_order
-        self.inner_rate, self.joint_pass = inner_rate, joint_pass
+        self.inner_rate, self.joint_pass, self.uses_unlabelled = inner_rate, joint_pass, consistency
         self.loss_weights = strong_weight, weak_weight, strong_clip_weight
-        self.consistency_weight, self.ema_decay = consistency_weight, ema_decay
-        self.ramp, self.ramp_learning_rate = ramp, ramp_learning_rate
-        self.optimizer, self.learning_rate, self.gradient_clip = (
-            optimizer,
-            learning_rate,
-            gradient_clip,
-        )
+        self.consistency_weight, self.consistency_loss = consistency_weight, consistency_loss
+        self.ramp, self.ramp_learning_rate, self.ema_decay = ramp, ramp_learning_rate, ema_decay
         self.rate_cuts, self.rate_cut_factor = rate_cuts, rate_cut_factor
-        self.dropout, self.wants_compiling = dropout, compile
+        self.wants_compiling = compile
         self.graphed: GraphedStep | None = None
 
-    def size_to(self, summary: DataSummary) -> None:
-        super().size_to(summary)
-        (backbone,) = self.parts
-        steps, width = self.try_backbone(backbone)
-        steps -= has_clip_token(backbone)
-        require(
-            steps > 1,
-            "Detection needs a backbone that keeps a time axis, and this one gives a single step.",
-        )
-        self.networks = nn.ModuleDict(
-            {"student": Detector(backbone, width, summary.outputs, self.dropout)}
-        )
+    @property
+    def _has_compilable_layers(self) -> bool:
+        return any(isinstance(layer, ConvStack) for layer in self.backbone.modules())
+
+    def build_head(self, summary: DataSummary, width: int) -> None:
+        """An output for each class, and a teacher that is a copy of the student."""
+        super().build_head(summary, width)
+        self._copy_the_teacher()
+
+    def warm_start(self, run: str | Path) -> None:
+        """Take the weights that fit, for student and teacher alike."""
+        super().warm_start(run)
+        self._copy_the_teacher()
+
+    def _copy_the_teacher(self) -> None:
         if self.consistency:
-            self.networks["teacher"] = copy.deepcopy(self.networks["student"]).requires_grad_(False)
-        self.set_up_decoding(steps)
-
-    def configure_callbacks(self) -> list[Callback]:
-        return [TeacherEMA(self.ema_decay)] if self.consistency else []
-
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        self.trainable = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        if self.optimizer == "adam":
-            return torch.optim.Adam(self.trainable, self.learning_rate, fused=True)
-        return torch.optim.RAdam(self.trainable, self.learning_rate, foreach=True)
+            self.networks["teacher"] = copy.deepcopy(self.student).requires_grad_(False)
 
     def ramp_at(self, step: int) -> float:
-        length = self.ramp * self.total_steps
-        return math.exp(-5 * (1 - step / length) ** 2) if step < length else 1.0
+        """The share of `consistency_weight` that a step has."""
+        return gaussian_ramp(step, self.ramp * self.total_steps)
 
-    def learning_rate_at(self, step: int) -> float:
+    def rate_factor(self, step: int) -> float:
+        """The cuts so far and, if the rate follows it, the ramp."""
         cuts = sum(step >= cut for cut in self.rate_cuts)
-        warmth = self.ramp_at(step + 1) if self.ramp_learning_rate else 1
-        return self.learning_rate * self.rate_cut_factor**cuts * warmth
+        return self.rate_cut_factor**cuts * (
+            self.ramp_at(step + 1) if self.ramp_learning_rate else 1
+        )
 
     def make_step(self, compiled: bool = False) -> TeacherStep:
-        student = self.networks["student"]
-        names = [name for name, parameter in student.named_parameters() if parameter.requires_grad]
-        flat = {
-            role: FlatNetwork(network, names, compiled) for role, network in self.networks.items()
-        }
+        """The gradient as a function of a batch, for the parameters that are trainable now."""
+        names = [name for name, p in self.student.named_parameters() if p.requires_grad]
+        flat = {role: FlatNetwork(own, names, compiled) for role, own in self.networks.items()}
         return TeacherStep(
             flat["student"],
             flat.get("teacher"),
             self.meta,
             self.second_order,
-            not getattr(student.backbone, "smooth", False),
+            not getattr(self.backbone, "smooth", False),
             self.joint_pass,
             self.inner_rate,
             *self.loss_weights,
+            self.supervised_loss,
+            self.consistency_loss,
         )
 
-    def on_train_start(self) -> None:
-        super().on_train_start()
-        compiled = self.wants_compiling
-        if compiled is None:
-            compiled = self.total_steps >= _STEPS_THAT_REPAY_COMPILING and has_triton(self.device)
-        self.teacher_step = self.make_step(compiled)
-        # Ranks meet within the step, at every batch norm, and gloo cannot be captured.
-        if (
-            self.device.type == "cuda"
-            and world_size() == 1
-            and getattr(self.parts[0], "capturable", False)
-        ):
-            self.graphed = GraphedStep(self._gradient)
-
-    def on_train_end(self) -> None:
+    def prepare_step(self) -> None:
+        """Give the teacher's layers the student's modes and, on a GPU, start a new graph."""
+        for network in self.networks.values():
+            for layer, own in zip(network.modules(), self.student.modules(), strict=True):
+                layer.training = own.training
         self.graphed = None
+        # Ranks meet within the step, at every batch norm, and gloo cannot be captured.
+        if self.device.type == "cuda" and world_size() == 1 and self.may_capture:
+            self.graphed = GraphedStep(self._gradient, self.networks, self.fast_paths)
+
+    def forget_step(self) -> None:
+        """Free the graph."""
+        super().forget_step()
+        self.graphed = None
+
+    def gradient(self, batch: MixedClips) -> Gradient:
+        """Of the supervised and the ramped consistency losses, through the temporary step."""
+        self.totals = batch.totals
+        require(
+            self.joint_pass or any(batch.totals[1:]),
+            "Without weak or unlabelled clips there is no outer pass. Use --model.joint_pass true.",
+        )
+        parameters = [p for p in self.student.parameters() if p.requires_grad]
+        weight = self.consistency_weight * self.ramp_at(self.global_step + 1)
+        step: Callable[..., Sequence[Tensor]] = self.graphed or self._gradient
+        flat, losses = step(*batch[:3], batch.gains, parameters[0].new_full((), weight))
+        strong, weak, consistency = losses
+        total = self.loss_weights[0] * strong + self.loss_weights[1] * weak + weight * consistency
+        named = {f"train/{name}_loss": own for name, own in zip(LOSS_NAMES, losses, strict=True)}
+        return Gradient(parameters, flat, total, {**named, "train/consistency_weight": weight})
 
     def _gradient(
         self,
@@ -187,34 +185,26 @@ class MetaMeanTeacher(DetectionMethod):
         gains: Tensor,
         weight: Tensor,
     ) -> Sequence[Tensor]:
-        views = [self.network_input(features + gain) for gain in gains] or [
-            self.network_input(features)
-        ]
+        views = [self.network_input(own) for own in [features + g for g in gains] or [features]]
         targets = frame_targets.to(self.dtype), clip_targets.to(self.dtype)
-        gradient, losses = self.teacher_step(
-            MixedClips(views[0], *targets, self.totals), weight, views[-1]
-        )
-        if self.gradient_clip:
-            gradient = gradient * (self.gradient_clip / (gradient.norm() + 1e-6)).clamp(max=1)
-        return gradient, losses
 
-    def training_step(self, batch: MixedClips) -> None:
-        self.totals = batch.totals
-        require(
-            self.joint_pass or any(batch.totals[1:]),
-            "Without weak or unlabelled clips there is no outer pass. Use --model.joint_pass true.",
-        )
-        weight = self.consistency_weight * self.ramp_at(self.global_step + 1)
-        step: Callable[..., Sequence[Tensor]] = self.graphed or self._gradient
-        gradient, losses = step(*batch[:3], batch.gains, self.trainable[0].new_full((), weight))
-        self.take_step(self.trainable, gradient)
-        if self.report_is_due:
-            total = (
-                self.loss_weights[0] * losses[0]
-                + self.loss_weights[1] * losses[1]
-                + weight * losses[2]
-            )
-            named = {
-                f"train/{name}_loss": loss for name, loss in zip(LOSS_NAMES, losses, strict=True)
-            }
-            self.report_training(total, {**named, "train/consistency_weight": weight})
+        def run(compiled: bool) -> Sequence[Tensor]:
+            batch = MixedClips(views[0], *targets, self.totals)
+            return self.make_step(compiled)(batch, weight, views[-1])
+
+        return run(self._should_compile and self.fast_paths.check("compile", run, self.networks))
+
+    @property
+    def _should_compile(self) -> bool:
+        wanted = self.wants_compiling
+        if wanted is None:
+            wanted = self.total_steps >= _STEPS_THAT_REPAY_COMPILING and has_triton(self.device)
+        return wanted and self._has_compilable_layers
+
+    @torch.no_grad()
+    def after_optimizer_step(self) -> None:
+        """Move the teacher towards the student. Its decay follows from the step alone."""
+        if self.consistency:
+            decay = min(1 - 1 / (self.global_step + 1), self.ema_decay)
+            teacher, student = (list(self.networks[r].parameters()) for r in ("teacher", "student"))
+            torch._foreach_lerp_(teacher, student, 1 - decay)  # type: ignore[arg-type]

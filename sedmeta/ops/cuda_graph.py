@@ -3,43 +3,75 @@
 from collections.abc import Callable, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from sedmeta.ops.fast_paths import FastPaths
 
 _WARM_UP_CALLS = 3
 
 
 class GraphedStep:
-    """Calls `step`, which after a few calls is captured as a CUDA graph.
+    """Calls `step`, which after a few calls is captured as a CUDA graph, if that gives the same.
 
     `step` must take tensors of fixed shapes and never wait for the host. Tensors that it reads
-    besides, such as parameters, must be updated in place. Each call overwrites the last results.
+    besides, such as the `network`'s weights, must be updated in place. It returns gradients and
+    losses first, and those two are checked. Each call overwrites the last results.
     """
 
-    def __init__(self, step: Callable[..., Sequence[Tensor]]) -> None:
-        self.step = step
+    def __init__(
+        self, step: Callable[..., Sequence[Tensor]], network: nn.Module, fast_paths: FastPaths
+    ) -> None:
+        self.step, self.network, self.fast_paths = step, network, fast_paths
         self.calls = 0
         self.stream = torch.cuda.Stream()
-        self.graph = torch.cuda.CUDAGraph()
+        self.graph: torch.cuda.CUDAGraph | None = None
         self.inputs: list[Tensor] = []
         self.outputs: Sequence[Tensor] = ()
 
     def __call__(self, *inputs: Tensor) -> Sequence[Tensor]:
+        """`step(*inputs)`."""
         self.calls += 1
         if self.calls <= _WARM_UP_CALLS:
-            # Libraries set up their workspaces for a stream on first use, which capture forbids.
-            torch.cuda.synchronize()
-            with torch.cuda.stream(self.stream):
-                outputs = self.step(*inputs)
-            torch.cuda.synchronize()
-            return outputs
-        if not self.inputs:
-            self.inputs = [tensor.clone() for tensor in inputs]
-            # Other threads, such as NCCL's watchdog, may go on using the device.
-            with torch.cuda.graph(
-                self.graph, stream=self.stream, capture_error_mode="thread_local"
-            ):
-                self.outputs = self.step(*self.inputs)
+            return self._warm_up(inputs)
+
+        def trial(fast: bool) -> Sequence[Tensor]:
+            return (self._replay(inputs) if fast else self.step(*inputs))[:2]
+
+        if self.fast_paths.check("cuda_graph", trial, self.network):
+            return self._replay(inputs)
+        self.graph, self.inputs, self.outputs = None, [], ()
+        return self.step(*inputs)
+
+    def _warm_up(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Libraries set up their workspaces for a stream on first use, which capture forbids."""
+        # Captured on this batch and checked on the next, a value frozen at capture shows.
+        self.inputs = [tensor.clone() for tensor in inputs]
+        torch.cuda.synchronize()
+        with torch.cuda.stream(self.stream):
+            outputs = self.step(*inputs)
+        torch.cuda.synchronize()
+        return outputs
+
+    def _replay(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        self.graph = self.graph or self._capture()
         for held, tensor in zip(self.inputs, inputs, strict=True):
             held.copy_(tensor)
         self.graph.replay()
         return self.outputs
+
+    def _capture(self) -> torch.cuda.CUDAGraph:
+        graph = torch.cuda.CUDAGraph()
+        try:
+            # A capture that fails does not leave its stream, so the outer block does that.
+            with (
+                torch.cuda.stream(self.stream),
+                # Other threads, such as NCCL's watchdog, may go on using the device.
+                torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"),
+            ):
+                self.outputs = self.step(*self.inputs)
+        except Exception:
+            # It may also leave the generator marked as capturing, which a copy of it is not.
+            for generator in torch.cuda.default_generators:
+                generator.graphsafe_set_state(generator.clone_state())
+            raise
+        return graph

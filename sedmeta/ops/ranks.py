@@ -1,17 +1,38 @@
 """Sharing work between processes. With one process, each of these does nothing."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
+_apart: list[object] = []  # not a context variable: CUDA's backward pass has threads of its own
+
 
 def world_size() -> int:
+    """The number of processes that share the run."""
     return dist.get_world_size() if dist.is_initialized() else 1
+
+
+def own_rank() -> int:
+    """This process's place among them."""
+    return dist.get_rank() if dist.is_initialized() else 0
+
+
+@contextmanager
+def ranks_apart() -> Iterator[None]:
+    """Let `sum_over_ranks` give each rank its own values, so one may fail and hang no other."""
+    _apart.append(None)
+    try:
+        yield
+    finally:
+        _apart.pop()
 
 
 def own_share(count: int) -> slice:
     """This rank's part of `count` items. Parts differ in size by one at most, and may be empty."""
-    rank = dist.get_rank() if dist.is_initialized() else 0
+    rank = own_rank()
     return slice(-(-count * rank // world_size()), -(-count * (rank + 1) // world_size()))
 
 
@@ -19,7 +40,8 @@ def own_share(count: int) -> slice:
 @torch.library.custom_op("sedmeta::sum_over_ranks", mutates_args=())
 def _sum_over_ranks(values: Tensor) -> Tensor:
     total = values.clone(memory_format=torch.contiguous_format)
-    dist.all_reduce(total)
+    if not _apart:
+        dist.all_reduce(total)
     return total
 
 
@@ -44,6 +66,7 @@ def gather_rows(rows: Tensor, total: int) -> Tensor:
 
 
 def largest_over_ranks(values: list[int], device: torch.device) -> list[int]:
+    """Each value's maximum over the ranks."""
     if world_size() == 1:
         return values
     largest = torch.tensor(values, dtype=torch.int64, device=device)

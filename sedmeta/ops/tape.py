@@ -16,10 +16,14 @@ _source: ContextVar[_Source | None] = ContextVar("tape", default=None)
 
 
 class Tape:
+    """A list of the values that `taped` calls gave in one pass."""
+
     def __init__(self) -> None:
         self.values: list[Any] = []
 
     def recording(self) -> AbstractContextManager[None]:
+        """Within this, `taped` computes its values and adds them to the tape."""
+
         def record(compute: Callable[[], Any]) -> Any:
             self.values.append(compute())
             return self.values[-1]
@@ -27,6 +31,7 @@ class Tape:
         return _using(record)
 
     def replaying(self) -> AbstractContextManager[None]:
+        """Within this, `taped` gives the recorded values, from the first."""
         return _using(_Replay(self.values))
 
 
@@ -48,10 +53,12 @@ def _using(source: _Source) -> Iterator[None]:
 
 
 def tape_is_running() -> bool:
+    """Whether a tape is recording or replaying."""
     return _source.get() is not None
 
 
 def tape_is_replaying() -> bool:
+    """Whether `taped` gives recorded values."""
     return isinstance(_source.get(), _Replay)
 
 

@@ -1,6 +1,7 @@
 """Running any module with its own weights for each of several tasks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Protocol, runtime_checkable
 
 import torch
@@ -15,7 +16,9 @@ from sedmeta.ops.channels_last import call_channels_last
 from sedmeta.ops.cpu_recurrence import recur_on_cpu
 from sedmeta.ops.precision import widened
 from sedmeta.ops.tape import tape_is_running, taped
-from sedmeta.ops.unrolled import CELLS, leave_weights_in_place, unrolled_call
+from sedmeta.ops.unrolled import CELLS, unrolled_call, weights_in_place
+
+RUNNING_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
 
 Weights = Mapping[str, Tensor]
 """Parameters by name, each with a leading axis of tasks."""
@@ -48,13 +51,23 @@ def episode_norm(values: Tensor, weight: Tensor | None, bias: Tensor | None, eps
 
 def _plain_norm(values: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
     """Batch norm by its own statistics. PyTorch's takes twice as long to differentiate twice."""
-    axes, along_channels = [0, *range(2, values.dim())], (-1, *[1] * (values.dim() - 2))
+    axes = [0, *range(2, values.dim())]
     centred = values - values.mean(axes, keepdim=True)
-    scale = (widened((centred * centred).mean(axes)) + eps).rsqrt()
+    return _scaled(centred, widened((centred * centred).mean(axes)), weight, bias, eps)
+
+
+def _scaled(
+    centred: Tensor, variance: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor:
+    scale = (variance + eps).rsqrt()
     scale = scale if weight is None else scale * weight
     shift = torch.zeros_like(scale) if bias is None else bias
-    shift, scale = (x.view(along_channels).to(values.dtype) for x in (shift, scale))
+    shift, scale = (_along_channels(x, centred).to(centred.dtype) for x in (shift, scale))
     return torch.addcmul(shift, centred, scale)
+
+
+def _along_channels(vector: Tensor, values: Tensor) -> Tensor:
+    return vector.view(-1, *[1] * (values.dim() - 2))
 
 
 def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
@@ -78,9 +91,8 @@ class EpisodeOperations(TorchFunctionMode):
         self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        if func is F.batch_norm and kwargs["training"]:
-            norm = _plain_norm if self.second_order and args[0].is_cpu else episode_norm
-            return norm(args[0], kwargs["weight"], kwargs["bias"], kwargs["eps"])
+        if func is F.batch_norm:
+            return self._batch_norm(*args, **kwargs)
         if func in CELLS:
             recur = recur_on_cpu if self.one_task and args[0].is_cpu else unrolled_call
             return recur(func, args)
@@ -88,14 +100,42 @@ class EpisodeOperations(TorchFunctionMode):
             return call_channels_last(func, args, kwargs)
         return func(*args, **kwargs)
 
+    def _batch_norm(
+        self,
+        values: Tensor,
+        mean: Tensor | None,
+        variance: Tensor | None,
+        *,
+        weight: Tensor | None,
+        bias: Tensor | None,
+        training: bool,
+        momentum: float,
+        eps: float,
+    ) -> Tensor:
+        if training and not tape_is_running():
+            norm = _plain_norm if self.second_order and values.is_cpu else episode_norm
+            return norm(values, weight, bias, eps)
+        if training:
+            mean, variance = taped(lambda: _moments(widened(values)))
+        assert mean is not None and variance is not None
+        if self.one_task:
+            return F.batch_norm(values, mean, variance, weight, bias, training=False, eps=eps)
+        # vmap's rule would hand CUDA's kernel half-precision weights with these wide statistics.
+        centred = widened(values) - _along_channels(mean, values)
+        return _scaled(centred, variance, weight, bias, eps).to(values.dtype)
 
-def ready_for_episodes(module: nn.Module) -> None:
-    """Make batch norm use each episode's statistics, except in layers that are in eval mode."""
-    for layer in module.modules():
-        if isinstance(layer, _BatchNorm) and layer.training:
-            layer.track_running_stats = False
-            layer.running_mean = layer.running_var = layer.num_batches_tracked = None
-    leave_weights_in_place(module)
+
+@contextmanager
+def without_running_statistics(layers: Sequence[_BatchNorm]) -> Iterator[None]:
+    """Let batch-norm `layers` use each batch's own statistics in either mode, and store none."""
+    stored = [dict(layer._buffers) for layer in layers]
+    for layer in layers:
+        layer._buffers.update(dict.fromkeys(RUNNING_STATISTICS))
+    try:
+        yield
+    finally:
+        for layer, buffers in zip(layers, stored, strict=True):
+            layer._buffers.update(buffers)
 
 
 def over_tasks(
@@ -109,8 +149,9 @@ def over_tasks(
             output = functional_call(module, task_weights, task_inputs)
         return output[0] if isinstance(module, nn.RNNBase) else output
 
-    if len(inputs) == 1:
-        return one_task({name: value.squeeze(0) for name, value in weights.items()}, inputs[0])[
-            None
-        ]
-    return vmap(one_task, randomness="different")(dict(weights), inputs)
+    inputs = inputs.clone()  # the module may change them in place, and each inner step reuses them
+    with weights_in_place(module):
+        if len(inputs) > 1:
+            return vmap(one_task, randomness="different")(dict(weights), inputs)
+        own = {name: value.squeeze(0) for name, value in weights.items()}
+        return one_task(own, inputs[0])[None]

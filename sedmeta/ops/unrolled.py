@@ -5,11 +5,14 @@ in eval mode.
 """
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+warnings.filterwarnings("ignore", "RNN module weights are not part of single")
 
 State = tuple[Tensor, ...]
 Cell = Callable[[Tensor, Tensor, State], State]
@@ -89,12 +92,22 @@ def _do_nothing() -> None:
     pass
 
 
-def leave_weights_in_place(module: nn.Module) -> None:
-    """Stop recurrent layers from moving their weights into one block for cuDNN.
+@contextmanager
+def weights_in_place(module: nn.Module) -> Iterator[None]:
+    """Stop recurrent layers from moving their weights into one block for cuDNN, for a while.
 
     That fails on a task's weights, and leaves a CUDA graph with stale addresses.
     """
-    for layer in module.modules():
-        if isinstance(layer, nn.RNNBase):
-            vars(layer)["flatten_parameters"] = _do_nothing
-            warnings.filterwarnings("ignore", "RNN module weights are not part of single")
+    layers = [
+        layer
+        for layer in module.modules()
+        if isinstance(layer, nn.RNNBase) and "flatten_parameters" not in vars(layer)
+    ]
+    for layer in layers:
+        vars(layer)["flatten_parameters"] = _do_nothing
+    try:
+        yield
+    finally:
+        for layer in layers:
+            layer._update_flat_weights()  # or it would keep those of a functional call
+            del vars(layer)["flatten_parameters"]

@@ -4,10 +4,12 @@ import csv
 import datetime
 import importlib.metadata
 import io
+import os
 import platform
 import shutil
 import subprocess
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +18,8 @@ import yaml
 from filelock import FileLock, Timeout
 
 from sedmeta._utils.files import BEST, LAST, read_json, read_text, write_json, write_text
-from sedmeta.config.presets import Config, flattened, read_yaml
+from sedmeta.config.merging import flattened
+from sedmeta.config.yaml_files import Config, read_yaml
 from sedmeta.core.errors import SedmetaError, refuse_problems, require
 
 History = dict[int, dict[str, float]]
@@ -24,56 +27,72 @@ LENGTH_OPTIONS = ("trainer.max_steps", "trainer.max_epochs")
 # The data may move, because its fingerprint is checked.
 FREE_OF_RESULTS = (
     *("trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.strategy"),
-    *("trainer.enable_progress_bar", "model.max_tasks_per_pass", "data.root", "data.cache"),
+    *("trainer.enable_progress_bar", "trainer.max_time", "data.root", "data.cache"),
+    *("model.max_tasks_per_pass", "model.fast_paths", "model.compile"),
 )
 _PACKAGES = ("sedmeta", "torch", "torchaudio", "lightning", "torchmetrics", "numpy", "soundfile")
 
 
+Changes = dict[str, tuple[Any, Any]]
+
+
 class RunFolder:
-    def __init__(self, path: str | Path) -> None:
+    """The paths within a run. An earlier stage's record has another name, so reports pass it by."""
+
+    def __init__(self, path: str | Path, record: str = "run.json") -> None:
         self.path = Path(path).expanduser()
         self.config = self.path / "config.yaml"
-        self.record = self.path / "run.json"
+        self.record = self.path / record
         self.history = self.path / "metrics.csv"
         self.results = self.path / "metrics.json"
         self.checkpoints = self.path / "checkpoints"
         self.last, self.best = self.checkpoints / LAST, self.checkpoints / BEST
+        # Stages and a user's loggers may write here before there is a record.
+        self._claim = self.path / ".run_id"
 
-    def require_continuable(self, config: Config) -> None:
-        """Refuse a folder that holds something else, or a run with other options."""
+    def stage(self, name: str) -> "RunFolder":
+        """The folder of one of the run's earlier stages."""
+        return RunFolder(self.path / "stages" / name, "stage.json")
+
+    @property
+    def has_progress(self) -> bool:
+        """Whether there is anything that starting afresh would destroy."""
+        return self.results.exists() or self.last.exists() or self.best.exists()
+
+    def require_continuable(self, config: Config, complete: Callable[[Config], Config]) -> Changes:
+        """Refuse a folder that holds something else, or a run with other options.
+
+        Returns the changes that are allowed. `complete` adds to the stored options the defaults of
+        those that a later release brought.
+        """
         if not self.record.exists():
+            is_empty = not self.path.exists() or (
+                self.path.is_dir() and not any(self.path.glob("[!.]*"))
+            )
             require(
-                not self.path.exists() or (self.path.is_dir() and not any(self.path.glob("[!.]*"))),
+                is_empty or (self._claim.exists() and not self.has_progress),
                 f"{self.path} exists and is not a run. Choose another --out.",
             )
-        elif self.results.exists() or any(self.checkpoints.glob("*.ckpt")):
-            refuse_problems(
-                [
-                    f"{name} was {before} and is now {now}"
-                    for name, (before, now) in self.changes(config).items()
-                    if not name.startswith((*FREE_OF_RESULTS, *LENGTH_OPTIONS))
-                ],
-                f"{self.path} holds a run with other options. Choose another --out, or restore:",
-            )
-
-    def changes(self, config: Config) -> dict[str, tuple[Any, Any]]:
-        before, now = flattened(read_yaml(self.config)), flattened(config)
-        # An option on one side only comes with another class, or with a later release.
-        return {
-            name: (before[name], now[name])
-            for name in now
-            if before.get(name, now[name]) != now[name]
-        }
-
-    def is_finished(self, config: Config) -> bool:
-        if not self.results.exists() or set(LENGTH_OPTIONS) & set(changes := self.changes(config)):
-            return False
-        # Nothing will read the data, so nothing can vouch that it is the same.
-        require(
-            "data.root" not in changes,
-            f"{self.path} is a finished run with another data.root. Choose another --out.",
+        if not self.has_progress:
+            return {}
+        stored = read_yaml(self.config)
+        changes = {} if stored == config else _differences(complete(stored), config)
+        refuse_problems(
+            [
+                f"{name} was {before} and is now {now}"
+                for name, (before, now) in changes.items()
+                if not name.startswith((*FREE_OF_RESULTS, *LENGTH_OPTIONS))
+            ],
+            f"{self.path} holds a run with other options. Choose another --out, or restore:",
         )
-        return True
+        return changes
+
+    def claim(self) -> str:
+        """Mark the folder as a run's, and return the run's id."""
+        if not self._claim.exists():
+            write_text(self._claim, uuid.uuid4().hex[:12])
+        own = self.read_record().get("id") or os.environ.get("WANDB_RUN_ID")
+        return own or read_text(self._claim)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -93,6 +112,7 @@ class RunFolder:
             lock.release()
 
     def read_record(self) -> dict[str, Any]:
+        """What `run.json` holds, or nothing before the run's first start."""
         return read_json(self.record) if self.record.exists() else {}
 
     def begin(self, config: Config, facts: dict[str, Any], start: dict[str, Any]) -> None:
@@ -105,15 +125,45 @@ class RunFolder:
             "git_commit": _git_commit(),
         }
         record = self.read_record()
-        write_json(self.record, record | facts | {"starts": [*record.get("starts", []), start]})
         if self.results.exists():
-            self.results.replace(self.path / f"metrics_step{start['step']}.json")
+            step = record.get("trained_steps") or max(
+                read_history(self.history), default=start["step"]
+            )
+            self.results.replace(self.path / f"metrics_step{step}.json")
+        record.pop("trained_steps", None)
+        # The config comes first: a record without one could not be checked.
+        self.claim()
         write_text(self.config, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+        write_json(self.record, record | facts | {"starts": [*record.get("starts", []), start]})
+
+    def note(self, facts: dict[str, Any] | None = None, **of_this_start: Any) -> None:
+        """Add to the record."""
+        record = self.read_record() | (facts or {})
+        record["starts"][-1] |= of_this_start
+        write_json(self.record, record)
+
+
+def _differences(before: Config, now: Config) -> Changes:
+    old, new = flattened(before), flattened(now)
+    changed = [name for name in old | new if old.get(name) != new.get(name)]
+    # Another class comes with other options, which need no mention.
+    classes = tuple(
+        name.removesuffix("class_path") for name in changed if name.endswith("class_path")
+    )
+    return {
+        name: (old.get(name), new.get(name))
+        for name in changed
+        if name.endswith("class_path") or not name.startswith(classes)
+    }
 
 
 def read_history(path: Path) -> History:
-    rows = csv.DictReader(io.StringIO(read_text(path)))
-    return {int(row.pop("step")): {k: float(v) for k, v in row.items() if v} for row in rows}
+    """Each step's row of a `metrics.csv`, which a run without a logger lacks."""
+    rows = csv.DictReader(io.StringIO(read_text(path) if path.exists() else ""))
+    try:
+        return {int(row.pop("step")): {k: float(v) for k, v in row.items() if v} for row in rows}
+    except (KeyError, TypeError, ValueError) as error:
+        raise SedmetaError(f"{path} is damaged. Restore it, or delete it.") from error
 
 
 def _git_commit() -> str | None:

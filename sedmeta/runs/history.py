@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lightning.pytorch.loggers import Logger
-from lightning.pytorch.utilities import rank_zero_only
+from lightning.pytorch.loggers import CSVLogger
 
 from sedmeta._utils.files import write_text
 from sedmeta.runs.folder import read_history
@@ -16,29 +15,38 @@ from sedmeta.runs.folder import read_history
 _SECONDS_BETWEEN_WRITES = 30
 
 
-class HistoryLogger(Logger):
-    """Keeps the rows up to `step`, and forgets those that a killed run logged after it."""
-
-    name = version = "history"
+class HistoryLogger(CSVLogger):
+    """Lightning's CSV logger, with a writer that resumes. Its own deletes an earlier file."""
 
     def __init__(self, path: Path, step: int) -> None:
-        super().__init__()
+        super().__init__(path.parent, name="", version="", flush_logs_every_n_steps=2**62)
+        self._experiment: Any = _History(path, step)
+
+
+class _History:
+    """Keeps the rows up to `step`, and forgets those that a killed run logged after it."""
+
+    def __init__(self, path: Path, step: int) -> None:
         self.path = path
-        earlier = read_history(path) if step and path.exists() else {}
+        earlier = read_history(path) if step else {}
         self.rows = {logged: row for logged, row in earlier.items() if logged <= step}
         self.written, self.changed = time.monotonic(), False
 
-    def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
+    def log_hparams(self, params: Any) -> None:
         """They are in config.yaml."""
 
-    @rank_zero_only
-    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        self.rows.setdefault(step or 0, {}).update(metrics)
+    @property
+    def metrics(self) -> Mapping[int, Any]:
+        return self.rows
+
+    def log_metrics(self, metrics: Mapping[str, Any], step: int) -> None:
+        self.rows.setdefault(step, {}).update(
+            {k: float(v) for k, v in metrics.items() if k != "step"}
+        )
         self.changed = True
         if time.monotonic() - self.written > _SECONDS_BETWEEN_WRITES:
             self.save()
 
-    @rank_zero_only
     def save(self) -> None:
         if not self.changed:
             return

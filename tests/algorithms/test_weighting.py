@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sedmeta.algorithms import MeanWeighting, MinNormWeighting
-from sedmeta.algorithms.inner_loop import smoothed_cross_entropy
+from sedmeta.algorithms.inner_loop import task_losses
 from tests.reference.maml import min_norm_weights
 
 
@@ -53,7 +53,7 @@ def test_the_mean_weighs_tasks_equally():
 def test_the_papers_smoothing_is_an_eighth_in_pytorchs_terms():
     logits, labels = torch.randn(1, 10, 5), torch.arange(10) % 5
     expected = torch.nn.functional.cross_entropy(logits[0], labels, label_smoothing=0.125)
-    torch.testing.assert_close(smoothed_cross_entropy(logits, labels, 0.1)[0], expected)
+    torch.testing.assert_close(task_losses(logits, labels, 0.1)[0], expected)
 
 
 def test_dividing_by_the_loss_and_norm_favours_hard_tasks_where_mgda_favours_easy_ones():

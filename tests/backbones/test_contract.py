@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 from sedmeta.backbones import FewShotCRNN
-from sedmeta.backbones.contract import measure, settle_modes
+from sedmeta.backbones.contract import measure
+from sedmeta.backbones.modes import LayerModes
 from sedmeta.core.errors import SedmetaError
 from sedmeta.ops.task_axis import EpisodeOperations
 from tests import user_backbones as users
@@ -28,7 +29,7 @@ def test_a_broken_contract_is_named(backbone, message):
 
 def test_the_trial_pass_leaves_the_backbone_as_it_was():
     backbone = users.PartlyFrozen()
-    settle_modes(backbone)
+    LayerModes(backbone).start_training()
     assert measure(backbone, 16, 30) == (15, 6)
     assert backbone.top[1].training
     assert not backbone.layers[1].training

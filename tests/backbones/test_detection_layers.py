@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 from hypothesis import given
@@ -9,9 +11,10 @@ from sedmeta.backbones.conformer import ConvolutionModule, RelativeAttention, si
 from sedmeta.backbones.conv_stack import ConvStack
 from sedmeta.backbones.dropout import TapedDropout
 from sedmeta.backbones.dynamic_conv import FrequencyDynamicConv
+from sedmeta.backbones.modes import norm_layers
 from sedmeta.ops.operations import SharedOperations
 from sedmeta.ops.tape import Tape
-from sedmeta.ops.task_axis import ready_for_episodes
+from sedmeta.ops.task_axis import without_running_statistics
 from tests.reference.mean_teacher import PlainConvs
 
 
@@ -43,7 +46,8 @@ def test_the_convolutions_equal_stock_layers(gated, mode, monkeypatch):
     stack = ConvStack((4, 6), ((2, 2), (1, 3)), gated, dropout=0).double()
     plain = PlainConvs(stack).train(mode != "evaluation")
     if mode == "episode":
-        ready_for_episodes(stack)
+        with without_running_statistics(norm_layers(stack)):
+            stack = copy.deepcopy(stack)
     features = torch.randn(3, 13, 21, dtype=torch.float64)
     torch.testing.assert_close(stack.train(mode == "training")(features), plain(features))
 

@@ -19,7 +19,9 @@ def test_wandb_gets_config_losses_task_weights_and_metrics(sedmeta, class_folder
     assert logged.run.project == "birds"
     assert logged.config["model.inner_steps"] == 1
     latest = {name: value for row in logged.rows for name, value in row.items()}
-    assert {"train/loss", "task_weight/2", "val/acc"} <= set(latest)
+    assert {"train/loss", "train/gradient_norm", "val/acc"} <= set(latest)
+    assert (latest["task_weight._type"], sum(latest["task_weight.values"])) == ("histogram", 3)
+    assert "task_weight/0" not in latest
     assert latest["test/acc"] == results["acc"]
     assert {"test/per_class._type", "test/confusion._type"} <= set(latest)
 
@@ -38,6 +40,8 @@ def test_a_resumed_detector_is_one_run_with_media_and_an_artifact(sedmeta, reque
     first, second = offline_runs(tmp_path)
     assert (first.run.entity, first.run.run_group, first.run.tags) == ("lab", "seeds", ["a", "b"])
     assert first.run.run_id == second.run.run_id
+    assert second.run.resume  # or `wandb sync` would put it in the place of the first
+    assert not list(tmp_path.rglob("*.wav"))
     assert [[a.type for a in run.artifacts].count("model") for run in (first, second)] == [0, 1]
     logged = {name.removesuffix("._type") for row in second.rows for name in row}
     assert {"test/per_class", "test/psd_roc", "test/confusion", "test/timelines"} <= logged

@@ -1,7 +1,10 @@
+import functools
+
 import pytest
 import torch
 from lightning import Trainer
 
+from sedmeta.algorithms.trials import vmap_trial
 from sedmeta.audio import LogMel
 from sedmeta.backbones import FewShotCRNN, LastStep
 from sedmeta.core.batches import DataSummary
@@ -27,6 +30,7 @@ def sized(backbone, device="cpu", **options):
     options = {"inner_steps": 2, "inner_rate": 0.1, "dropout": 0.0} | options
     model = MAML(BACKBONES[backbone](), LogMel(mels=20), **options)
     model.size_to(DataSummary(["a", "b", "c"], 3, 1.0, ""))
+    model.modes.start_training()
     with torch.no_grad():
         for parameter in model.parameters():  # negative gains and non-zero shifts too
             parameter += torch.randn_like(parameter) * (0.8 if parameter.dim() == 1 else 0.02)
@@ -106,7 +110,8 @@ def test_tasks_share_a_pass_only_where_vmap_allows():
     for backbone in (users.Branching(), users.Recurrent("LSTM", 0.2), users.Attentive(0.2)):
         model = MAML(backbone)
         model.size_to(DataSummary([], 5, 0.5, ""))
-        shares[type(backbone).__name__] = model.tasks_share_passes
+        trial = functools.partial(vmap_trial, model.inner_loop, torch.randn(2, 5, 128, 16))
+        shares[type(backbone).__name__] = model.fast_paths.check("vmap", trial, model.classifier)
     assert shares == {"Branching": False, "Recurrent": True, "Attentive": True}
 
 
@@ -121,7 +126,7 @@ def test_the_cuda_graph_trains_like_eager_code(class_folders):
     def train(capturable):
         torch.manual_seed(0)
         model = MAML(FewShotCRNN(width=8), inner_steps=2, inner_rate=0.05, dropout=0.0)
-        model.parts[0].capturable = capturable
+        model.backbone.capturable = capturable
         trainer = Trainer(
             accelerator="cuda",
             devices=1,

@@ -28,6 +28,8 @@ BACKBONES = {
 def sized(backbone, seconds=1.0, frontend=None, classes=3, **options):
     model = MetaMeanTeacher(backbone, frontend or LogMel(mels=16), **{"dropout": 0.0} | options)
     model.size_to(DataSummary([], classes, seconds, ""))
+    model.modes.start_training()
+    model.prepare_step()
     return model
 
 
@@ -133,10 +135,12 @@ def train(model, root, steps, **options):
 
 
 def test_the_teacher_starts_as_the_mean_of_the_students_so_far(recordings):
-    model = sized(BACKBONES["crnn"](), classes=4, optimizer="adam", learning_rate=0.1)
-    before = model.networks["student"].linear.weight.detach().clone()
+    model = MetaMeanTeacher(
+        BACKBONES["crnn"](), LogMel(mels=16), optimizer="adam", learning_rate=0.1
+    )
+    before = model.backbone.gru.weight_hh_l0.detach().clone()
     train(model, recordings, 1)
-    student, teacher = (network.linear.weight for network in model.networks.values())
+    student, teacher = (network.backbone.gru.weight_hh_l0 for network in model.networks.values())
     assert not torch.equal(student, before)
     torch.testing.assert_close(teacher, (before + student) / 2)
 
@@ -155,11 +159,11 @@ def test_a_trainer_may_validate_on_a_part_of_the_clips(recordings, monkeypatch):
 
 def test_the_ramp_and_the_cuts():
     model = sized(BACKBONES["crnn"](), ramp=0.25, ramp_learning_rate=True, rate_cuts=[200, 300])
-    model.total_steps = 400
+    model.trainer = Trainer(max_steps=400, accelerator="cpu", logger=False)
     assert [model.ramp_at(step) for step in (0, 50, 100)] == pytest.approx(
         [0.006738, 0.286505, 1], rel=1e-4
     )
-    rates = [model.learning_rate_at(step) for step in (49, 199, 200, 399)]
+    rates = [1e-3 * model.rate_factor(step) for step in (49, 199, 200, 399)]
     assert rates == pytest.approx([2.86505e-4, 1e-3, 1e-4, 1e-5], rel=1e-4)
 
 
@@ -169,7 +173,7 @@ def test_the_compiled_graph_trains_like_eager_code(recordings, backbone):
     def trained(fast):
         torch.manual_seed(0)
         model = MetaMeanTeacher(BACKBONES[backbone](), LogMel(mels=16), dropout=0.0, compile=fast)
-        model.parts[0].capturable = fast
+        model.backbone.capturable = fast
         return train(model, recordings, 8, accelerator="cuda", precision=64).state_dict()
 
     torch.testing.assert_close(trained(True), trained(False), atol=1e-6, rtol=1e-6)

@@ -20,7 +20,8 @@ class PlainClassifier(nn.Module):
     @classmethod
     def like(cls, classifier):
         parts = classifier.backbone, classifier.pooling, classifier.norm, classifier.linear
-        return copy.deepcopy(cls(*parts))
+        with classifier.episode_statistics():
+            return copy.deepcopy(cls(*parts))
 
     def forward(self, features):
         return self.linear(self.norm(self.pooling(self.backbone(features))))

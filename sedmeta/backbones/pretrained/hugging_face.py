@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from sedmeta.audio.frontend import FrontEnd
 from sedmeta.core.errors import SedmetaError, require
-from sedmeta.core.module_config import records_arguments
+from sedmeta.core.module_config import RecordsArguments
 
 
 class _Family:
@@ -170,14 +170,13 @@ def _family(model: str) -> _Family:
     return _FAMILIES[config.model_type](config, _pretrained("AutoFeatureExtractor", model))
 
 
-class HuggingFaceEncoder(nn.Module):
+class HuggingFaceEncoder(RecordsArguments, nn.Module):
     """A backbone to fine-tune. Its front end is `HuggingFaceFeatures` of the same model.
 
     Args:
         model: A name on huggingface.co, or a folder.
     """
 
-    @records_arguments
     def __init__(self, model: str) -> None:
         super().__init__()
         self.family = _family(model)
@@ -195,7 +194,6 @@ class HuggingFaceFeatures(FrontEnd):
         model: A name on huggingface.co, or a folder.
     """
 
-    @records_arguments
     def __init__(self, model: str) -> None:
         super().__init__()
         self.family = _family(model)
@@ -215,7 +213,6 @@ class HuggingFaceEmbeddings(HuggingFaceFeatures):
         model: A name on huggingface.co, or a folder.
     """
 
-    @records_arguments
     def __init__(self, model: str) -> None:
         super().__init__(model)
         self.frozen = HuggingFaceEncoder(model).requires_grad_(False)
@@ -227,7 +224,7 @@ class HuggingFaceEmbeddings(HuggingFaceFeatures):
         return self.frozen.eval()(features[None])[0].T
 
 
-class EmbeddingAdapter(nn.Module):
+class EmbeddingAdapter(RecordsArguments, nn.Module):
     """A small backbone for cached embeddings: one layer at each step.
 
     Args:
@@ -237,7 +234,6 @@ class EmbeddingAdapter(nn.Module):
     capturable = True
     smooth = True
 
-    @records_arguments
     def __init__(self, width: int = 128) -> None:
         super().__init__()
         self.linear = nn.LazyLinear(width)

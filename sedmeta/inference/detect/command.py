@@ -2,15 +2,13 @@
 
 import hashlib
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from sedmeta._utils.allocator import reusing_freed_memory
-from sedmeta._utils.files import write_text
-from sedmeta.core.errors import require, require_fraction
-from sedmeta.core.events import FrameScores
+from sedmeta.checkpoints.reading import find_checkpoint, is_run
+from sedmeta.config.arguments import Options, as_arguments
+from sedmeta.core.errors import require_fraction
 from sedmeta.core.thresholding import events_above
 from sedmeta.inference.batch import (
     Audio,
@@ -20,21 +18,21 @@ from sedmeta.inference.batch import (
     require_writable,
     work_through,
 )
+from sedmeta.inference.detect.kept_scores import KeptScores
 from sedmeta.inference.detect.windows import score_recording
 from sedmeta.inference.event_output import EventOutput
 from sedmeta.inference.loading import load_for
 from sedmeta.methods.detection import DetectionMethod
-from sedmeta.runs.checkpoint import find_checkpoint
+from sedmeta.postprocess.ensembles import mean_scores
 from sedmeta.tables.events import Annotation, TableFormat
-from sedmeta.tables.names import clip_id
-from sedmeta.tables.system_outputs import as_annotations, read_score_table, write_frame_scores
+from sedmeta.tables.system_outputs import as_annotations
 
 log = logging.getLogger(__name__)
 
 
 @reusing_freed_memory()
 def detect(
-    run: str | Path,
+    run: str | Path | Sequence[str | Path],
     audio: Audio,
     out: str | Path | None = None,
     *,
@@ -44,11 +42,12 @@ def detect(
     plot: str | Path | bool = False,
     overwrite: bool = False,
     allow: Collection[str] = (),
+    options: Options = (),
 ) -> Outcome[Annotation]:
     """The events in audio files and folders.
 
     Args:
-        run: A detector's run folder or checkpoint.
+        run: A detector's run folder or checkpoint; or several, for the mean of their scores.
         audio: Files and folders.
         out: The table to write.
         threshold: For all classes, in place of those tuned on validation.
@@ -57,25 +56,30 @@ def detect(
         plot: A folder for a picture of each recording; True for one named after `out`.
         overwrite: Replace files that exist.
         allow: Modules that may be imported for the model.
+        options: Changes to the decoding, such as `{"model.median_seconds": 0.2}`.
     """
     require_fraction(threshold=threshold or 0)
-    inputs, checkpoint = gather_inputs(audio), find_checkpoint(run)
-    output = EventOutput(out, format, inputs, [checkpoint], overwrite)
+    runs, audio = ([own] if isinstance(own, str | Path) else list(own) for own in (run, audio))
+    runs += [path for path in audio if is_run(path)]  # a command line cannot tell the two apart
+    checkpoints, arguments = [find_checkpoint(own) for own in runs], as_arguments(options)
+    inputs = gather_inputs([path for path in audio if not is_run(path)])
+    output = EventOutput(out, format, inputs, checkpoints, overwrite)
     gallery = Path(
         f"{Path(out or 'events').with_suffix('')}_plots" if isinstance(plot, bool) else plot
     ).expanduser()
     pictures = {item: Path(gallery, f"{item.name}.png") for item in inputs} if plot else {}
     require_writable(pictures.values(), [], overwrite)
-    model = load_for(DetectionMethod, checkpoint, allow)
-    assert model.summary is not None
-    classes = model.summary.classes
+    model, *others = members = [_load(checkpoint, allow, arguments) for checkpoint in checkpoints]
+    model.lead_ensemble(others)
+    classes = model.data_summary.classes
     thresholds = model.thresholds.tolist() if threshold is None else [threshold] * len(classes)
-    kept = KeptScores(Path(scores).expanduser(), checkpoint, inputs, overwrite) if scores else None
+    made_by = _digest(checkpoints, arguments) if scores else ""
+    kept = KeptScores(Path(scores).expanduser(), made_by, inputs, overwrite) if scores else None
 
     def work(item: Input) -> list[Annotation]:
         smooth = kept.read(item) if kept else None
         if smooth is None:
-            smooth = model.smooth(score_recording(model, item.path))
+            smooth = model.smooth(mean_scores([score_recording(m, item.path) for m in members]))
             if kept:
                 kept.write(item, smooth, classes)
         events = events_above(smooth, thresholds)
@@ -90,44 +94,18 @@ def detect(
     return outcome
 
 
-class KeptScores:
-    """A table for each recording, and beside it a stamp of the model and file that it is from."""
+def _load(checkpoint: Path, allow: Collection[str], arguments: list[str]) -> DetectionMethod:
+    model = load_for(DetectionMethod, checkpoint, allow)
+    if arguments:
+        from sedmeta.config.trained_options import change_model
 
-    def __init__(
-        self, folder: Path, checkpoint: Path, inputs: list[Input], overwrite: bool
-    ) -> None:
-        self.folder, self.model = folder, hashlib.sha256(checkpoint.read_bytes()).hexdigest()
-        tables = {self._table(item): item for item in inputs}
-        require(
-            len(tables) == len(inputs),
-            "Two recordings differ only in their suffix, so their scores would share a file.",
-        )
-        stale = [table for table, item in tables.items() if not self._is_current(item)]
-        require_writable(stale, [], overwrite)
+        change_model(model, arguments)
+    return model
 
-    def _table(self, item: Input) -> Path:
-        return self.folder / f"{clip_id(item.name)}.tsv"
 
-    def _stamp(self, item: Input) -> tuple[Path, str]:
-        table = self._table(item)
-        states = [
-            (s.st_size, s.st_mtime_ns, s.st_ctime_ns)
-            for s in map(Path.stat, filter(Path.exists, (item.path, table)))
-        ]
-        return table.with_name(f".{table.name}.from"), repr((self.model, states))
-
-    def _is_current(self, item: Input) -> bool:
-        file, stamp = self._stamp(item)
-        return file.is_file() and file.read_text() == stamp
-
-    def read(self, item: Input) -> FrameScores | None:
-        if not self._is_current(item):
-            return None
-        _, table = read_score_table(self._table(item))
-        return FrameScores(
-            table[:, 2:].astype(np.float32), table[:, 0], table[:, 1], np.array([len(table)])
-        )
-
-    def write(self, item: Input, scores: FrameScores, classes: list[str]) -> None:
-        write_frame_scores(self.folder, scores, [item.name], classes)
-        write_text(*self._stamp(item))
+def _digest(checkpoints: list[Path], arguments: list[str]) -> str:
+    """Of all that the smoothed scores depend on, besides the audio."""
+    digest = hashlib.sha256("".join(arguments).encode())
+    for checkpoint in checkpoints:
+        digest.update(checkpoint.read_bytes())
+    return digest.hexdigest()

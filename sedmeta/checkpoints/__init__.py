@@ -1,0 +1,1 @@
+"""Checkpoint files: finding and reading them, in any format, and matching their weights."""
