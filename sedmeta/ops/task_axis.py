@@ -128,14 +128,16 @@ class EpisodeOperations(TorchFunctionMode):
 @contextmanager
 def without_running_statistics(layers: Sequence[_BatchNorm]) -> Iterator[None]:
     """Let batch-norm `layers` use each batch's own statistics in either mode, and store none."""
-    stored = [dict(layer._buffers) for layer in layers]
+    stored = [(dict(layer._buffers), layer.track_running_stats) for layer in layers]
     for layer in layers:
         layer._buffers.update(dict.fromkeys(RUNNING_STATISTICS))
+        layer.track_running_stats = False
     try:
         yield
     finally:
-        for layer, buffers in zip(layers, stored, strict=True):
+        for layer, (buffers, tracks) in zip(layers, stored, strict=True):
             layer._buffers.update(buffers)
+            layer.track_running_stats = tracks
 
 
 def over_tasks(
