@@ -43,7 +43,7 @@ class EventOutput:
         self.kind, self.written = kind, 0
         self.out = None if out is None else Path(out).expanduser()
         self.apart = kind == "audacity" and len(inputs) > 1
-        self.needs_no_label = kind == "task5" and len(labels) == 1
+        self.labels = labels
         self.inspect = functools.cache(inspect_audio)
         if self.out is None:
             return
@@ -58,8 +58,6 @@ class EventOutput:
             remedy = f"{tool} does not open a {suffix} table. For that, end --out in {own_suffix}."
             require(not format_was_chosen, remedy)
             log.info(remedy)
-        if kind == "task5" and not self.needs_no_label:
-            log.info("Labels go in a fourth column. Task 5's scorer takes one class, without it.")
 
     def _own_table(self, item: Input) -> Path:
         assert self.out is not None
@@ -78,7 +76,10 @@ class EventOutput:
                 write_event_table(self._own_table(item), by_file.get(item.name, []), self.kind)
             self.written = len(finished)
             return
-        if self.needs_no_label:
+        if self.kind == "task5" and len(self.labels) == 1:
             rows = [event._replace(label="") for event in rows]
+        elif self.kind == "task5" and not self.written:
+            log.info("Labels go in a fourth column. Task 5's scorer takes one class, without it.")
+        self.written = len(finished)
         files = {i.name: self.inspect(i.path) if self.kind == "raven" else None for i in finished}
         write_event_table(self.out, rows, self.kind, files)

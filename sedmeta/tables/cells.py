@@ -1,7 +1,9 @@
 """What a cell means: a number as people write them, or text that must stay text."""
 
+import contextlib
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 Cell = str | float | None
@@ -20,7 +22,9 @@ def number(cell: str) -> float:
     try:
         return float(cell.replace(",", "."))
     except ValueError:
-        pass
+        cell = unicodedata.normalize("NFKC", cell)
+    with contextlib.suppress(ValueError):  # typed in full-width characters
+        return float(cell)
     if clock := _CLOCK.fullmatch(cell):
         hours, minutes, seconds = clock.groups("0")
         return round(3600 * float(hours) + 60 * float(minutes) + number(seconds), 9)
@@ -33,6 +37,14 @@ def number(cell: str) -> float:
 def is_number(cell: str) -> bool:
     """Whether `number` reads it."""
     return math.isfinite(number(cell))
+
+
+def identifier(cell: str) -> str:
+    """A whole number in plain digits, however a spreadsheet dressed it. Other text stays."""
+    if cell.isascii() and cell.isdigit():
+        return cell
+    value = number(re.sub("[.,]", "", cell) if _EITHER.fullmatch(cell) else cell)
+    return str(int(value)) if value.is_integer() else cell
 
 
 def ambiguous_number(cells: Sequence[str]) -> str | None:

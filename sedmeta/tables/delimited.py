@@ -17,6 +17,7 @@ from sedmeta.tables.names import has_audio_suffix
 
 MAX_TABLE_BYTES = 256 * 2**20
 _LINES_SEARCHED_FOR_HEADER = 50
+_UNITS = {"", "s", "sec", "seconds", "ms", "milliseconds", "samples", "hz", "khz", "db"}
 
 Columns = Mapping[str, Sequence[str]]
 """For each column that a reader wants, the other headings under which it is found."""
@@ -104,7 +105,8 @@ def table_text(path: Path) -> str:
 
 
 def tidied(text: str) -> str:
-    """With accents composed, and without the byte-order marks of files joined end to end."""
+    """With accents composed, and without NUL padding or the byte-order marks of joined files."""
+    text = re.sub(r'(?<!\0)\0++(?=[\t,;"\n]|\Z)', "", text) if "\0" in text else text
     return text if text.isascii() else unicodedata.normalize("NFC", text.replace("\ufeff", ""))
 
 
@@ -186,6 +188,11 @@ def _locate(headings: Sequence[str], wanted: Columns) -> dict[int, str]:
     return located
 
 
+def _is_units(cells: list[str]) -> bool:
+    units = [heading_key(cell) for cell in cells]
+    return any(units) and set(units) <= _UNITS and (len(cells) > 2 or "" in units)
+
+
 def _is_total(cells: list[str], above: list[list[str]]) -> bool:
     """Whether a last row is a spreadsheet's sums."""
     first, *rest = filter(None, cells)
@@ -215,6 +222,11 @@ def _collect(
             cells = (cells + [""] * width)[:width]
         kept.append(cells)
         lines.append(line)
+    if kept and _is_units(kept[0]):
+        raise SedmetaError(
+            f"{path}, line {lines[0]} is a row of units. Remove it, and name any unit but seconds "
+            "in the header, as in onset_ms."
+        )
     if kept and _is_total(kept[-1], kept[:-1]):
         del kept[-1], lines[-1]
     table, located = Table(path, {}, lines, blank), _locate(headings, wanted)

@@ -32,8 +32,10 @@ def find_tables(folder: Path) -> list[Path]:
     found, seen = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
-        folders[:] = [] if real in seen else sorted(n for n in folders if not is_hidden(n))
-        if real not in seen:
+        # A run that was saved among the recordings has tables of its own.
+        is_wanted = real not in seen and not (seen and "run.json" in names)
+        folders[:] = sorted(name for name in folders if is_wanted and not is_hidden(name))
+        if is_wanted:
             tables = (name for name in names if name.lower().endswith(TABLE_SUFFIXES))
             found += [Path(parent, name) for name in tables if not is_hidden(name)]
         seen.add(real)

@@ -46,6 +46,15 @@ def test_a_clip_table_made_elsewhere(tmp_path):
     assert "not read: fold" in corpus.notes[0]
 
 
+def test_numbers_that_a_spreadsheet_dressed_up_still_name_folds_and_sources(tmp_path):
+    (tmp_path / "metadata").mkdir()
+    (tmp_path / "metadata/UrbanSound8K.csv").write_text(
+        "slice_file_name;fsID;fold;class\na.wav;101,415;1.0;dog\nb.wav;101415.0;1;dog\n"
+    )
+    clips = read_clip_corpus(tmp_path, "urbansound8k").clips
+    assert {(clip.path.parent.name, clip.source) for clip in clips} == {("fold1", "101415")}
+
+
 def read_parts(root):
     notes = []
     corpus = read_detection_corpus(find_sources(root, "recordings", {}), notes.append)
@@ -76,7 +85,8 @@ def test_a_table_for_each_recording(sedmeta, tmp_path, audio, tables):
     for seed, name in enumerate(["a", "b", "c", "quiet", "unmarked"]):
         write_sound(tmp_path / audio / f"{name}.wav", seed=seed, rate=8000)
     (tmp_path / tables).mkdir(parents=True, exist_ok=True)
-    for name, text in texts.items():
+    (tmp_path / tables / "run").mkdir()
+    for name, text in (texts | {"run/run.json": "{}", "run/metrics.csv": "a,b\n1,2\n"}).items():
         (tmp_path / tables / name).write_text(text)
     corpus, notes = read_parts(tmp_path)
     assert {r.path.stem: r.events for r in corpus.parts["strong"]} == {

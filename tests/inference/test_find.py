@@ -215,6 +215,8 @@ def test_a_folder_of_task5_tables_is_a_task_for_each_recording(sedmeta, tmp_path
     sedmeta("find", subset.parent, "--examples", subset.parent, "--out", found)
     assert found.read_text().startswith("Audiofilename,Starttime,Endtime\na.wav,")
     assert sedmeta("score", found, "--truth", subset.parent, "--json").json == {"f_measure": 1}
+    (tmp_path / "all.csv").write_text("".join(path.read_text() for path in subset.glob("*.csv")))
+    assert len(package.find(subset, tmp_path / "all.csv").rows) == 8
 
 
 def test_a_name_that_is_not_utf_8_is_written_and_found_again(tmp_path):

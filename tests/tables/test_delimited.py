@@ -22,6 +22,7 @@ def read(tmp_path, content):
         "The label and onset of each call\nlabel,onset\rNA,0:01.5\r鳥,00:00:02\r",
         'label,onset,note\nNA,1.5,"two\nshort\nlines"\n鳥,2,\n',
         "label\tonset\r\nNA\t1.5\r\n鳥\t2\r\n".encode("utf-16"),
+        "label,onset\nNA\0\0,\uff11\uff0e\uff15\n鳥,2\n",
         "label onset\nNA  1.5\nlabel onset\n鳥 2\n",
     ],
 )
@@ -44,6 +45,7 @@ def test_tables_as_people_save_them(tmp_path, content):
         ('onset,label,note\n1,a,"faint\n2,b,5"\n3,c,\n', "line 2: a quotation mark"),
         ("label;onset\na;950\nb;1,020\n", "1,020 is ambiguous"),
         ("label;onset\na;12,5\nb;1.020\n", "1.020 is ambiguous"),
+        ("label,onset\n-,(ms)\na,1\n", "line 2 is a row of units"),
         ("label,onset\na,1:75\n", "'1:75' is not a finite number"),
         ("a,1,2\nlabel,onset,offset\nb,3,4\n", "line 1 is a row above the header"),
         ("label,onset\nСоловей,1\n".encode("cp1251"), "Save it again as UTF-8"),  # noqa: RUF001

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sedmeta.corpora.clips.records import Clip, ClipCorpus
+from sedmeta.tables.cells import identifier
 from sedmeta.tables.delimited import read_table
 
 TABLE = "meta/esc50.csv"
@@ -24,7 +25,7 @@ def read(root: Path) -> ClipCorpus:
     table = read_table(root / TABLE, {"filename": (), "category": (), "src_file": ()})
     rows = zip(table.filled("filename"), table.filled("category"), table["src_file"], strict=True)
     clips = [
-        Clip(root / "audio" / name, category.lower().replace(" ", "_"), source or name)
+        Clip(root / "audio" / name, category.lower().replace(" ", "_"), identifier(source) or name)
         for name, category, source in rows
     ]
     return ClipCorpus(list(dict.fromkeys(clips)), VALIDATION_CLASSES, TEST_CLASSES)

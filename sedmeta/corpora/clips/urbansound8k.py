@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sedmeta.corpora.clips.records import Clip, ClipCorpus
+from sedmeta.tables.cells import identifier
 from sedmeta.tables.delimited import read_table
 
 TABLE = "metadata/UrbanSound8K.csv"
@@ -20,7 +21,7 @@ def read(root: Path) -> ClipCorpus:
     table = read_table(root / TABLE, dict.fromkeys(columns, ()))
     rows = zip(*map(table.filled, columns), strict=True)
     clips = [
-        Clip(root / "audio" / f"fold{fold}" / name, label, source)
+        Clip(root / "audio" / f"fold{identifier(fold)}" / name, label, identifier(source))
         for name, fold, label, source in rows
     ]
     return ClipCorpus(list(dict.fromkeys(clips)), [], sorted({clip.label for clip in clips}))

@@ -30,16 +30,18 @@ class Search:
 
 
 def searches(table: EventTable, inputs: Sequence[Path], shots: int | None) -> list[Search]:
-    """From a table whose files are paths. In a folder of Task 5's, each recording is its own task.
+    """From a table whose files are paths. In Task 5's, each marked recording is its own task.
 
     Task 5's tables give their first five events, and others all, unless `shots` says.
     """
     marks = sorted(((Path(e.file), e) for e in table.events), key=lambda m: (m[0], m[1].onset))
-    if table.format != "task5" or not table.path.is_dir():
-        return _for_each_label(table, marks, shots)
     by_recording: dict[Path, Marked] = {}
     for mark in marks:
         by_recording.setdefault(mark[0], []).append(mark)
+    each_has_shots = all(len(by_recording.get(path, [])) >= SHOTS for path in inputs)
+    several_tasks = table.path.is_dir() or (len(by_recording) > 1 and each_has_shots)
+    if table.format != "task5" or not several_tasks:
+        return _for_each_label(table, marks, shots)
     unmarked = [path.name for path in inputs if path not in by_recording]
     require(
         not unmarked,
@@ -110,7 +112,7 @@ def _require_usable(source: EventTable, label: str, positives: Marked, negatives
         require(
             _EVENT_SECONDS[0] <= event.offset - event.onset <= _EVENT_SECONDS[1],
             f"{table}: the event at {event.onset:g} s must last from 2 ms to 60 s. "
-            "Mark its start and its end.",
+            "Mark its start and its end, in seconds and not in milliseconds or samples.",
         )
         require(
             not event.high_hz or event.high_hz * (event.offset - event.onset) > 2,
