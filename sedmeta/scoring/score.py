@@ -81,7 +81,7 @@ def _with_recording(truth: EventTable, guess: EventTable | None) -> EventTable:
     if per_recording.find_named(truth.path, named) is not None or (named.names and is_general):
         return per_recording.placed(truth, named, log.info)
     per_recording.require_one_recording(truth)
-    if guess is None or named.names or per_recording.surely_named(truth.path):
+    if guess is None or named.names or per_recording.names_a_recording(truth.path):
         return truth.with_files({"": per_recording.named_after(truth.path)[0]})
     return truth
 

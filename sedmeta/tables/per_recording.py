@@ -29,7 +29,7 @@ _BIRDNETS_SUMS = ("birdnet_selectiontable", "birdnet_combinedtable", "birdnet_au
 
 def find_tables(folder: Path) -> list[Path]:
     """The files at any depth below `folder` that may be tables, sorted. Links are followed once."""
-    found, seen = [], set()
+    found, seen = list[Path](), set[str]()
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
         # A run that was saved among the recordings has tables of its own.
@@ -68,6 +68,12 @@ def audio_in(folder: Path) -> list[Path]:
     return [folder / name for name in names if has_audio_suffix(name) and not is_hidden(name)]
 
 
+def names_a_recording(table: Path) -> bool:
+    """Whether a table is `surely_named`, or named after audio that lies beside it."""
+    beside = ClipIndex(path.name for path in audio_in(table.parent))
+    return surely_named(table) or find_named(table, beside) is not None
+
+
 def require_one_recording(table: EventTable) -> None:
     """Refuse to pool the rows of a table in which an unknown column may name recordings."""
     require(
@@ -84,10 +90,9 @@ def placed(table: EventTable, recordings: ClipIndex, note: Note) -> EventTable:
     position = find_named(table.path, recordings)
     if position is None:
         require_one_recording(table)
-        beside = ClipIndex(path.name for path in audio_in(table.path.parent))
-        is_named = surely_named(table.path) or find_named(table.path, beside) is not None
         require(
-            len(recordings.names) == 1 and not (is_named and recordings.names[0]),
+            len(recordings.names) == 1
+            and not (recordings.names[0] and names_a_recording(table.path)),
             f"{table.path} has no filename column, and is named after none of the recordings "
             f"({some_of(recordings.names, 3)}). Name it after its own, or add the column.",
         )

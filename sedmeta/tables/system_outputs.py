@@ -33,7 +33,7 @@ def read_detections(
 def as_detections(table: EventTable, reference: Reference, note: Note) -> Events:
     """A table's events in the reference's clips and classes. They may overlap."""
     clips = ClipIndex(reference.clips)
-    table = _in_classes(placed(table, clips, note), reference.classes, note)
+    table = placed(table, clips, note)
     found = clips.find_all(table.files, table.path, note)
     unknown = [file for file, clip in found.items() if clip is None and file]
     require(
@@ -48,6 +48,7 @@ def as_detections(table: EventTable, reference: Reference, note: Note) -> Events
             f"detections are not judged ({some_of(unknown, 3)}). If those clips have no events, "
             "list them in the truth or the durations."
         )
+    table = _in_classes(table, reference.classes, note)
     return as_events(table, found, reference.classes, note, reference.durations)
 
 

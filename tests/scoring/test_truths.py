@@ -63,6 +63,13 @@ def test_a_lone_table_is_of_the_recording_that_it_is_named_after(score, truth, s
     assert score(files, truth).status == status
 
 
+def test_the_tables_of_two_recordings_are_not_scored_against_each_other(score):
+    files = dict.fromkeys(["guess.csv", "pond.txt"], "1\t2\towl\n")
+    assert score(files, "pond.txt").json["event_f1"] == 1
+    audio = {"guess.wav": "", "pond.wav": ""}
+    assert "named after none" in score(files | audio, "pond.txt").refusal
+
+
 def test_birdnets_species_go_by_the_name_that_the_truth_uses(score):
     header = "Start (s),End (s),Scientific name,Common name,Confidence,File\n"
     files = {

@@ -31,4 +31,5 @@ class RidgeClassifier:
         return cls(centre, weights, (high + low) / 2, max(high - low, 0.02) / 6)
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        """The confidences `(count,)` of vectors `(count, width)`."""
         return expit((unit(vectors - self.centre) @ self.weights - self.threshold) / self.scale)
