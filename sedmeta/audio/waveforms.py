@@ -17,8 +17,7 @@ def as_mono(block: np.ndarray, path: Path) -> np.ndarray:
     if channels == 1:
         return block[:, 0] if scale == 1 else np.multiply(block[:, 0], scale, dtype=np.float32)
     block = block.astype(np.float32, copy=False)
-    if (signs := _signs(block)) is not None:
-        notice("Channels in opposite phase, inverted so that they do not cancel", path)
+    if (signs := polarities(block, path)) is not None:
         block = block * signs
     samples = block[:, 0] + block[:, 1]
     for channel in block.T[2:]:
@@ -32,13 +31,17 @@ def _probes(samples: np.ndarray) -> np.ndarray:
     return samples[:: min(len(samples) // _PROBES | 1, 101)]
 
 
-def _signs(block: np.ndarray) -> np.ndarray | None:
-    """None, unless the sum has under half the power that unrelated channels would give it."""
-    probes = _probes(block)
+def polarities(block: np.ndarray, path: Path) -> np.ndarray | None:
+    """Signs `(channels,)` that keep the channels from cancelling, with a notice; or None.
+
+    They cancel if their sum has under half the power that unrelated channels would give it.
+    """
+    probes = _probes(block).astype(np.float32, copy=False)
     changes = probes[1:] - probes[:-1]  # free of any offset
     products = changes.T @ changes
     if 2 * products.sum() >= products.trace():
         return None
+    notice("Channels in opposite phase, inverted so that they do not cancel", path)
     powers = products.diagonal()
     first_loud = np.argmax(powers > powers.max() / 2)
     return np.where(products[first_loud] < 0, -1, 1).astype(np.float32)

@@ -8,12 +8,16 @@ from typing import NamedTuple
 
 
 class Archive(NamedTuple):
+    """One file to fetch, and the sums that it may have."""
+
     url: str
     md5: tuple[str, ...]
     strip_top_folder: bool = True
 
 
 class Corpus(NamedTuple):
+    """A corpus's archives, who made it, and on what terms."""
+
     credit: str
     licence: str
     archives: list[Archive]

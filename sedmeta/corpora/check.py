@@ -8,13 +8,18 @@ from pathlib import Path
 
 from sedmeta._utils.parallel import map_files
 from sedmeta._utils.progress import progress
-from sedmeta.audio.decoding import MAX_CLIP_SECONDS, AudioInfo, Excerpt, decode_excerpt
+from sedmeta.audio.decoding import MAX_CLIP_SECONDS, AudioInfo, Excerpt, decode_excerpt, read_audio
+from sedmeta.audio.notices import gathering_notices
+from sedmeta.audio.waveforms import polarities
 from sedmeta.core.errors import SedmetaError, some_of
-from sedmeta.corpora.clips.class_split import require_enough_classes, split_classes
+from sedmeta.corpora.clips.class_split import require_enough_classes
 from sedmeta.corpora.clips.layouts import read_clip_corpus, recognise
+from sedmeta.corpora.clips.splits import SplitRules
 from sedmeta.corpora.detection.corpus import read_detection_corpus
 from sedmeta.corpora.detection.layouts import find_sources, recognise_detection
-from sedmeta.corpora.detection.splits import read_for_training
+from sedmeta.corpora.detection.splits import read_for_training, require_finished
+
+_ULTRASONIC_RATE, _USUAL_RATE = 48_001, 16_000  # a recorder's, and most presets'
 
 
 @dataclass
@@ -37,6 +42,11 @@ class CheckReport:
 
         def decode(excerpt: Excerpt) -> tuple[AudioInfo, bool]:
             block, rate = decode_excerpt(excerpt)
+            # Both of these are for their notices.
+            if block.shape[1] > 1:
+                polarities(block, excerpt.path)
+            if rate >= _ULTRASONIC_RATE:
+                read_audio(excerpt.path, _USUAL_RATE, excerpt.start, excerpt.stop)
             return AudioInfo(len(block) / rate, rate, block.shape[1]), block.max() > block.min()
 
         infos, silent = [], []
@@ -65,9 +75,15 @@ def _tally(values: Sequence[int]) -> str:
 def survey_corpus(root: str | Path, ways: int = 5, shots: int = 1, queries: int = 1) -> CheckReport:
     """A corpus of clips is checked for episodes of the given size."""
     root = Path(root).expanduser()
-    if layout := recognise_detection(root):
-        return _survey_recordings(root, layout)
-    return _survey_clips(root, ways, shots, queries)
+    require_finished(root)
+    notes: list[str] = []
+    with gathering_notices(notes.append):
+        if layout := recognise_detection(root):
+            survey = _survey_recordings(root, layout)
+        else:
+            survey = _survey_clips(root, ways, shots, queries)
+    survey.notes += notes
+    return survey
 
 
 def _survey_recordings(root: Path, layout: str) -> CheckReport:
@@ -116,10 +132,16 @@ def _survey_clips(root: Path, ways: int, shots: int, queries: int) -> CheckRepor
         if len(clips) < shots + queries
     ]
     try:
-        splits = split_classes(by_class, ways, corpus.validation_classes, corpus.test_classes)
-        survey.counts |= {k: f"{len(v)} classes: {some_of(v)}" for k, v in splits.items() if v}
-        for_testing = corpus.test_classes == list(by_class)
-        require_enough_classes({"test": splits["test"]} if for_testing else splits, ways)
+        if corpus.test_classes == list(by_class):
+            survey.counts["test"] = f"{len(by_class)} classes: {some_of(by_class)}"
+            require_enough_classes({"test": list(by_class)}, ways)
+        else:
+            # Small classes are named above, and must not hide what else is wrong.
+            rules = SplitRules(
+                ways, shots, queries, drop_small_classes=min(sizes) < shots + queries
+            )
+            splits = rules.split(corpus, note=(survey.notes if not survey.problems else []).append)
+            survey.counts |= {k: f"{len(v)} classes: {some_of(v)}" for k, v in splits.items()}
     except SedmetaError as error:
         findings.append(str(error))
     survey.listen([clip.excerpt for clip in corpus.clips])

@@ -1,38 +1,58 @@
-"""Finding clips that are in two parts of a corpus."""
+"""Finding recordings that are in two parts of a detection corpus."""
 
-import filecmp
-import os
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from sedmeta.audio.copies import same_sounds
+from sedmeta.audio.decoding import Excerpt
 from sedmeta.tables.names import clip_id
 
 
 class Named(Protocol):
-    @property
-    def path(self) -> Path: ...
+    """What is needed here of a recording."""
 
     @property
-    def unique_name(self) -> bool: ...
+    def path(self) -> Path:
+        """Its file."""
 
     @property
-    def marks(self) -> list[object]: ...
+    def seconds(self) -> float:
+        """Its length."""
+
+    @property
+    def unique_name(self) -> bool:
+        """Whether the same name in another part is the same clip."""
+
+    @property
+    def marks(self) -> list[object]:
+        """What `marks_of` gives for it."""
 
 
-class Twins:
-    """Recognises the given recordings by unique name, as the same file, or by content."""
+def find_twins(parts: Mapping[str, Sequence[Named]]) -> dict[Path, dict[str, Path]]:
+    """For each recording that is in several parts, its file in each of them.
 
-    def __init__(self, recordings: Iterable[Named]) -> None:
-        self.by_mark = {mark: own.path for own in recordings for mark in own.marks}
-
-    def of(self, recording: Named) -> Path | None:
+    It is recognised by a unique name, as the same file, or by its samples.
+    """
+    recordings = [recording for own in parts.values() for recording in own]
+    names = [part for part, own in parts.items() for _ in own]
+    by_mark = defaultdict(list)
+    for index, recording in enumerate(recordings):
         for mark in recording.marks:
-            twin = self.by_mark.get(mark)
-            if twin and (isinstance(mark, str) or filecmp.cmp(twin, recording.path, shallow=False)):
-                return twin
-        return None
+            by_mark[mark].append(index)
+    copies = same_sounds(
+        [Excerpt(recording.path) for recording in recordings],
+        names,
+        [recording.seconds for recording in recordings],
+    )
+    twins: dict[Path, dict[str, Path]] = {}
+    for group in (*copies, *(group for group in by_mark.values() if len(group) > 1)):
+        places = {names[index]: recordings[index].path for index in group}
+        for index in group:
+            twins.setdefault(recordings[index].path, {}).update(places)
+    return twins
 
 
 def youtube_excerpt(recording: Named) -> str | Path:
@@ -45,14 +65,7 @@ def youtube_excerpt(recording: Named) -> str | Path:
 
 
 def marks_of(recording: Named) -> list[object]:
-    """What twins share. A name is proof, and the others only a reason to compare."""
-    with recording.path.open("rb", buffering=0) as file:
-        stat = os.fstat(file.fileno())
-        file.seek(stat.st_size // 2)
-        sample = file.read(1024)
-    marks: list[object] = [(stat.st_dev, stat.st_ino)]
-    if recording.unique_name:
-        marks.append(clip_id(recording.path.name))
-    if len(set(sample)) > 2:  # silence proves nothing
-        marks.append(hash(sample))
-    return marks
+    """What proves two recordings one without reading them: the same file, or a unique name."""
+    stat = recording.path.stat()
+    name = [clip_id(recording.path.name)] if recording.unique_name else []
+    return [(stat.st_dev, stat.st_ino), *name]

@@ -23,12 +23,12 @@ from tests.reference import features, survey
 
 
 def write_copies(folder, clips, length, rate, classes=None):
-    """In a folder for each class, if there are `classes`."""
+    """In a folder for each class, if there are `classes`. Their first samples differ."""
     content = generated.write_sound(Path("sound.wav"), seconds=length, rate=rate).read_bytes()
     for index in range(clips):
         path = Path(folder, str(index % classes) if classes else "", f"{index}.wav")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        path.write_bytes(content[:44] + index.to_bytes(4) + content[48:])
 
 
 def feature_store(clips, length, rate, others=None):

@@ -42,6 +42,7 @@ def test_the_automatic_split_serves_the_least_number_of_classes_it_asks_for(ways
     classes = [f"class {n}" for n in range(2 * ways + 2 + extra)]
     splits = split_classes(classes, ways)
     require_enough_classes(splits, ways)
+    assert not split_classes(classes[: 2 * ways + 1], ways)["validation"]
     assert sorted(name for names in splits.values() for name in names) == sorted(classes)
 
 

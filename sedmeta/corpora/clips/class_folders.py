@@ -3,7 +3,8 @@
 import unicodedata
 from pathlib import Path
 
-from sedmeta.audio.decoding import find_audio, is_hidden, names_audio
+from sedmeta.audio.decoding import find_audio, is_hidden, names_audio, notice_passed_over
+from sedmeta.audio.notices import gathering_notices
 from sedmeta.core.errors import some_of
 from sedmeta.corpora.clips.records import Clip, ClipCorpus
 
@@ -11,10 +12,14 @@ EXPECTED = "a folder of audio per class"
 
 
 def _subfolders(root: Path) -> list[Path]:
-    return sorted(path for path in root.iterdir() if path.is_dir() and not is_hidden(path.name))
+    folders = (path for path in root.iterdir() if path.is_dir() and not is_hidden(path.name))
+    # A link back to the root would be a class of all the clips.
+    return sorted(path for path in folders if not root.resolve().is_relative_to(path.resolve()))
 
 
+@gathering_notices(lambda _: None)  # this is only a look, and the layout may be another
 def recognises(root: Path) -> bool:
+    """Whether any subfolder holds audio."""
     return any(find_audio(folder) for folder in _subfolders(root))
 
 
@@ -28,6 +33,10 @@ def read(root: Path) -> ClipCorpus:
         if not paths:
             empty.append(folder.name)
     notes = [f"Left out, as they hold no audio: the folders {some_of(empty)}."] if empty else []
-    if loose := sorted(p.name for p in root.iterdir() if p.is_file() and names_audio(p.name)):
+    others = set(root.iterdir()).difference(_subfolders(root))
+    for path in others:
+        if not names_audio(path.name):
+            notice_passed_over(path)
+    if loose := sorted(path.name for path in others if names_audio(path.name)):
         notes.append(f"Left out, as they are in no class's folder: {some_of(loose)}.")
     return ClipCorpus(clips, notes=notes)

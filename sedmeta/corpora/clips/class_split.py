@@ -12,7 +12,10 @@ def split_classes(
     validation: Sequence[str] | None = None,
     test: Sequence[str] | None = None,
 ) -> dict[str, list[str]]:
-    """Split about 7/1/2, by a hash of the names, around any classes that are already placed."""
+    """Split about 7/1/2, by a hash of the names, around any classes that are already placed.
+
+    Validation gets none if training cannot spare two.
+    """
     placed = [*(validation or ()), *(test or ())]
     for name in placed:
         require(name in classes, f"There is no class {name!r}.{suggestion(name, classes)}")
@@ -23,6 +26,7 @@ def split_classes(
         test, free = free[:count], free[count:]
     if validation is None:
         count = max(2, min(ways, len(free) - 2 * ways), round(0.1 * len(classes)))
+        count *= len(free) - count >= ways
         validation, free = free[:count], free[count:]
     return {"train": sorted(free), "validation": sorted(validation), "test": sorted(test)}
 
@@ -35,5 +39,6 @@ def require_enough_classes(splits: dict[str, list[str]], ways: int) -> None:
         require(
             len(names) >= needed,
             f"The {split} split has {len(names)} classes{listed} and needs {needed}. Training "
-            f"{ways}-way takes {2 * ways + 2} classes in all. Add classes, or lower --data.ways.",
+            f"{ways}-way takes {2 * ways + 2} classes in all, or {2 * ways} with clips to spare "
+            "for validation. Add classes, or lower --data.ways.",
         )

@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Literal, get_args
 
+from sedmeta.audio.notices import gathering_notices
 from sedmeta.core.errors import SedmetaError, refuse_problems, require
 from sedmeta.corpora.clips import (
     class_folders,
@@ -23,11 +24,14 @@ _READERS = dict(zip(get_args(Layout), _MODULES, strict=True))
 
 
 def recognise(root: Path) -> str | None:
+    """The name of the layout that `root` is in, if any."""
     require(root.is_dir(), f"{root} is not a folder.")
     return next((name for name, reader in _READERS.items() if reader.recognises(root)), None)
 
 
+@gathering_notices()
 def read_clip_corpus(root: Path, layout: str) -> ClipCorpus:
+    """The clips in `root`, which is refused if it is not in that layout."""
     found = recognise(root)
     if not _READERS[layout].recognises(root):
         hint = f" It looks like the layout '{found}': try --data {found}." if found else ""

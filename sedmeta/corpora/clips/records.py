@@ -10,6 +10,8 @@ from sedmeta.audio.decoding import Excerpt, file_seconds
 
 
 class Clip(NamedTuple):
+    """A file of one class, or the part of it between two times in seconds."""
+
     path: Path
     label: str
     source: str  # clips cut from one recording share it
@@ -18,7 +20,12 @@ class Clip(NamedTuple):
 
     @property
     def excerpt(self) -> Excerpt:
+        """Its audio."""
         return Excerpt(self.path, self.start, self.stop)
+
+
+class SupportClip(Clip):
+    """A training clip that validation tasks borrow as support, and never as a query."""
 
 
 @dataclass(frozen=True)
