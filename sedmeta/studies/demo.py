@@ -8,6 +8,7 @@ import soundfile
 from sedmeta._utils.files import require_new_folder
 from sedmeta._utils.seeds import generator
 from sedmeta.runs.training import fit
+from sedmeta.synthesis.mixing import coloured_noise, empty_scene
 from sedmeta.synthesis.toy_sounds import RATE, toy_scene, write_class_folders
 from sedmeta.tables.events import Annotation
 from sedmeta.tables.writing import write_event_table, write_table
@@ -29,15 +30,17 @@ def demo(out: str | Path) -> dict[str, dict[str, float]]:
     log.info(
         "Meta Mean Teacher learns when four kinds of sound occur, mostly from unlabelled clips."
     )
-    write_recordings(out / "recordings")
+    write_recordings(out / "recordings", empty_share=0.25)
     return {
         "maml_gb": few_shot,
         "mmt": fit("mmt/demo", out / "mmt", {"data.root": out / "recordings", **cache}),
     }
 
 
-def write_recordings(root: Path, sizes: dict[str, int] = _SCENES, seconds: float = 3.0) -> None:
-    """Generated scenes in the layout `recordings`."""
+def write_recordings(
+    root: Path, sizes: dict[str, int] = _SCENES, seconds: float = 3.0, empty_share: float = 0.0
+) -> None:
+    """Generated scenes in the layout `recordings`, and `empty_share` as many without events."""
     for part, count in sizes.items():
         rng, events, tags = generator(part), [], []
         (root / part).mkdir(parents=True)
@@ -46,7 +49,13 @@ def write_recordings(root: Path, sizes: dict[str, int] = _SCENES, seconds: float
             soundfile.write(root / part / name, scene, RATE)
             events += [Annotation(name, *event) for event in heard]
             tags.append((name, ",".join(label for *_, label in heard)))
+        for number in range(0 if part == "weak" else round(empty_share * count)):
+            name, noise = f"empty_{number}.wav", coloured_noise(rng, round(seconds * RATE))
+            soundfile.write(
+                root / part / name, empty_scene(rng, number, noise) * rng.uniform(0.02, 0.2), RATE
+            )
         if part == "weak":
             write_table(root / "weak.tsv", [("filename", "event_labels"), *tags])
         elif part != "unlabelled":
-            write_event_table(root / f"{part}.tsv", events)
+            files = dict.fromkeys(sorted(path.name for path in (root / part).iterdir()))
+            write_event_table(root / f"{part}.tsv", events, files=files)

@@ -16,9 +16,11 @@ class Sound(NamedTuple):
 
     samples: np.ndarray
     spans: list[tuple[int, int]]
+    is_cut: bool  # to fit in a soundscape
 
 
 def level(samples: np.ndarray) -> float:
+    """The root mean square."""
     return float(np.sqrt(np.square(samples).mean()))
 
 
@@ -28,7 +30,7 @@ def isolate(samples: np.ndarray, rate: int, longest: int) -> Sound | None:
     spans = active_spans(samples, rate, decibels=25)
     if not spans:
         return None
-    first = spans[0][0]
+    first, last = spans[0][0], spans[-1][1]
     spans = [
         (start - first, min(stop - first, longest))
         for start, stop in spans
@@ -39,12 +41,28 @@ def isolate(samples: np.ndarray, rate: int, longest: int) -> Sound | None:
     fade = np.linspace(0, 1, min(round(_FADE_SECONDS * rate), len(sound) // 2), dtype=np.float32)
     sound[: len(fade)] *= fade
     sound[len(sound) - len(fade) :] *= fade[::-1]
-    return Sound(sound, spans)
+    return Sound(sound, spans, last - first > longest)
+
+
+def hiss(rng: np.random.Generator, length: int) -> np.ndarray:
+    """White noise `(length,)`."""
+    return rng.standard_normal(length, np.float32)
 
 
 def coloured_noise(rng: np.random.Generator, length: int) -> np.ndarray:
+    """`(length,)`, falling off above a random frequency."""
     pole = np.array([1, -rng.uniform(0.5, 0.99)], np.float32)
-    return lfilter(np.ones(1, np.float32), pole, rng.standard_normal(length, np.float32))
+    return lfilter(np.ones(1, np.float32), pole, hiss(rng, length))
+
+
+def empty_scene(rng: np.random.Generator, number: int, background: np.ndarray) -> np.ndarray:
+    """A scene without events, from which a detector learns to stay quiet.
+
+    It is the background or, for every third `number`, the hiss of a failed microphone.
+    """
+    return mix_scene(
+        rng, hiss(rng, len(background)) if number % 3 == 1 else background, [], (0, 0)
+    )[0]
 
 
 def mix_scene(

@@ -160,3 +160,23 @@ def test_a_run_for_the_other_task_is_refused(sedmeta, home, class_folders):
         "few-shot"
         in sedmeta("classify", home / "run", class_folders, "--support", class_folders).refusal
     )
+
+
+def test_nothing_is_found_in_digital_silence(home, tmp_path):
+    sound, _ = soundfile.read(write_scene(tmp_path / "a.wav", [], 3))
+    soundfile.write(tmp_path / "a.wav", np.pad(sound, 3 * RATE), RATE)
+    soundfile.write(tmp_path / "blip.wav", np.zeros(1), 96_000)
+    rows = package.detect(home / "run", tmp_path, threshold=0).rows
+    assert rows and all(row.onset > 2.8 and row.offset < 6.2 for row in rows)
+
+
+def test_what_is_passed_over_or_cut_short_is_told_once(sedmeta, home, tmp_path):
+    for name in "ab":
+        path = write_scene(tmp_path / f"{name}.flac", [(1, 1.6)], 5)
+        path.write_bytes(path.read_bytes()[:-9000])
+    (tmp_path / "memo.xyz").touch()
+    outcome = sedmeta(
+        "detect", home / "run", tmp_path, "--out", tmp_path / "x.txt", "--format", "raven"
+    )
+    assert (outcome.status, outcome.err.count("a.flac"), outcome.err.count("memo.xyz")) == (0, 1, 1)
+    assert {event[0] for event in spans_in(tmp_path / "x.txt")} == {"a.flac", "b.flac"}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.ndimage import binary_opening
 
 from sedmeta._utils.parallel import in_groups
 from sedmeta.audio.decoding import stream_audio
@@ -16,6 +17,7 @@ from sedmeta.data.mixed_batches import OVERHANG_SECONDS
 from sedmeta.methods.detection import DetectionMethod
 
 _MARGIN = 0.1  # of a window at each end, where the network lacks context and its neighbour speaks
+_SILENCE_SECONDS = 0.5  # a shorter gap may lie within an event
 _WINDOWS_PER_PASS = {"cpu": 24, "cuda": 64}
 
 
@@ -49,6 +51,18 @@ def _windows(model: DetectionMethod, path: Path) -> Iterator[_Window]:
     yield window(first)
 
 
+def _silent_steps(samples: np.ndarray, model: DetectionMethod) -> np.ndarray:
+    """`(steps,)`: those within a stretch of digital silence, which the model may never have met."""
+    starts = (np.arange(model.steps) * model.step_seconds * model.frontend.sample_rate).astype(int)
+    starts = starts[starts < len(samples)]
+    silent = np.ones(model.steps, bool)  # the padding too
+    silent[: len(starts)] = np.maximum.reduceat(samples, starts) == np.minimum.reduceat(
+        samples, starts
+    )
+    shortest = min(model.steps, math.ceil(_SILENCE_SECONDS / model.step_seconds))
+    return binary_opening(silent, np.ones(shortest, bool))
+
+
 @torch.no_grad()
 def score_recording(model: DetectionMethod, path: Path) -> FrameScores:
     """Overlapping windows give one track of scores, so an event across their edge is one event."""
@@ -62,6 +76,7 @@ def score_recording(model: DetectionMethod, path: Path) -> FrameScores:
         # Half precision, as in the feature store that the model was trained and tested on.
         features = torch.stack([frontend.of_clip(own, length).half() for own in waveforms])
         for window, scores in zip(batch, model(features).float().cpu().numpy(), strict=True):
+            scores[_silent_steps(window.samples, model)] = 0
             parts.append(scores[covered - window.first_step : model.steps - margin].copy())
             covered += len(parts[-1])
     values = np.concatenate([*parts, scores[covered - window.first_step :]])

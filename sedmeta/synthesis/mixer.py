@@ -1,0 +1,113 @@
+"""Writing one part of a corpus of soundscapes."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+
+from sedmeta._utils.parallel import map_files
+from sedmeta._utils.progress import progress
+from sedmeta._utils.seeds import generator
+from sedmeta.audio.decoding import read_audio
+from sedmeta.audio.notices import notice
+from sedmeta.core.errors import SedmetaError
+from sedmeta.core.events import Events
+from sedmeta.synthesis.mixing import Sound, coloured_noise, empty_scene, hiss, isolate, mix_scene
+from sedmeta.synthesis.sources import Sounds, Stretch
+from sedmeta.tables.events import Annotation
+from sedmeta.tables.system_outputs import as_annotations
+
+_BYTES_OF_SOUNDS_HELD = 2**29
+_EMPTY_EVERY = 5  # clips
+_SHARE_OVER_HISS = 0.1  # of training scenes, or hiss would teach that there are no events
+
+
+class Part(NamedTuple):
+    """The files written, their events, and the faults of backgrounds that proved damaged."""
+
+    files: list[str]
+    events: list[Annotation]
+    failures: list[str]
+
+
+@dataclass
+class Mixer:
+    """Makes soundscapes of `length` samples. The other fields are options of `synthesize`."""
+
+    length: int
+    rate: int
+    snr: tuple[float, float]
+    max_events: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        held = max(8, _BYTES_OF_SOUNDS_HELD // (4 * self.length))
+        self.sound = functools.lru_cache(held)(self._read_sound)
+
+    def _read_sound(self, path: Path) -> Sound:
+        sound = isolate(read_audio(path, self.rate), self.rate, self.length)
+        if sound is None:
+            raise SedmetaError(f"{path} is silent.")
+        if sound.is_cut:
+            notice(f"Sounds cut to their first {self.length / self.rate:g} s; see --seconds", path)
+        return sound
+
+    def _background(self, rng: np.random.Generator, scenery: list[Stretch]) -> np.ndarray:
+        if not scenery:
+            return coloured_noise(rng, self.length)
+        (path, first, last), seconds = scenery[rng.integers(len(scenery))], self.length / self.rate
+        start = rng.uniform(first, max(first, last - seconds))
+        return np.resize(
+            read_audio(path, self.rate, start, min(last, start + seconds)), self.length
+        )
+
+    def _scene(
+        self, part: str, index: int, sounds: Sounds, scenery: list[Stretch]
+    ) -> tuple[np.ndarray, list[tuple[int, int, float, float]]]:
+        """A clip's samples, and for each event the clip, class, onset and offset."""
+        rng, choices = generator(part, self.seed, index), list(sounds.values())
+        background = self._background(rng, scenery)
+        # Each class first has a clip of its own, so that even a small part has them all.
+        empties, place = divmod(max(0, index - len(choices)), _EMPTY_EVERY)
+        if index >= len(choices) and not place:
+            return empty_scene(rng, empties, background), []
+        if part == "strong" and rng.random() < _SHARE_OVER_HISS:
+            background = hiss(rng, self.length)
+        first = (index - empties - (index > len(choices))) % len(choices)
+        labels = [first, *rng.integers(len(choices), size=rng.integers(self.max_events))]
+        chosen = [self.sound(choices[n][rng.integers(len(choices[n]))]) for n in labels]
+        scene, starts = mix_scene(rng, background, chosen, self.snr)
+        return scene, [
+            (index, label, (at + onset) / self.rate, (at + offset) / self.rate)
+            for label, sound, at in zip(labels, chosen, starts, strict=True)
+            for onset, offset in sound.spans
+        ]
+
+    def write_part(self, folder: Path, count: int, sounds: Sounds, scenery: list[Stretch]) -> Part:
+        """Write `count` clips into a new folder."""
+        part = folder.name
+        names = [f"{part}_{index:0{len(str(count))}}.wav" for index in range(count)]
+
+        def write(index: int) -> list[tuple[int, int, float, float]]:
+            scene, events = self._scene(part, index, sounds, scenery)
+            path = folder / names[index]
+            try:
+                soundfile.write(bytes(path), (scene * 32767).astype(np.int16), self.rate)
+            except soundfile.LibsndfileError as error:
+                raise OSError(f"Cannot write {path}: {error.error_string}") from error
+            return events
+
+        try:
+            folder.mkdir()
+            results = list(progress(part, "clip", map_files(write, range(count)), total=count))
+        except OSError as error:
+            raise SedmetaError(str(error)) from error
+        rows = (row for result in results if isinstance(result, list) for row in result)
+        return Part(
+            [name for name, result in zip(names, results, strict=True) if isinstance(result, list)],
+            as_annotations(Events.from_rows(rows).merged(), names, list(sounds)),
+            [str(result) for result in results if isinstance(result, SedmetaError)],
+        )
