@@ -58,6 +58,11 @@ def require_supported(trainer: Trainer) -> None:
         "A time as val_check_interval would run out on each rank at another step. Give steps.",
     )
     refuse_callbacks(trainer, _REFUSED_CALLBACKS)
+    require(
+        not any(getattr(own, "_train_time_interval", None) for own in trainer.checkpoint_callbacks),
+        "Lightning ignores ModelCheckpoint's train_time_interval under manual optimisation. Use "
+        "every_n_train_steps, --checkpoint_minutes, or sedmeta.callbacks.RunCheckpoints.",
+    )
 
 
 def _require_supported_strategy(trainer: Trainer) -> None:

@@ -101,6 +101,10 @@ class Setup(LightningCLI):
             0 <= seed <= _LARGEST_SEED,
             f"seed_everything must lie between 0 and {_LARGEST_SEED}, not {seed}.",
         )
+        require(
+            "lightning.pytorch.callbacks.Timer'" not in repr(self.config["trainer.callbacks"]),
+            "Timer is not supported here: it counts earlier starts too. Use --trainer.max_time.",
+        )
         if root := self.config.get("data.init_args.root"):  # so config.yaml serves from anywhere
             self.config["data.init_args.root"] = Path(root).expanduser().resolve()
         if source := self.config.get("init_from"):

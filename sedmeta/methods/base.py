@@ -221,6 +221,8 @@ class Method(ReportingModel):
 
     def training_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
         """Take the batch's gradient, and if it is time, one optimiser step. Returns the loss."""
+        # The last validation's, after which ModelCheckpoint would name every later file.
+        self.trainer.callback_metrics.pop("step", None)
         self._follow_changes()
         if self.augmentation is not None:
             seed = seeded(self.device, "augmentation plug-in", self.batches_completed)

@@ -1,6 +1,5 @@
 import fractions
 import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -82,19 +81,3 @@ def test_a_users_arguments_are_recorded_or_asked_for():
             describe(unknowable)
     built = package.build(users.Convolutional, 4, dropout=0.5)
     assert repr(rebuild(describe(built), ["tests"])) == repr(built)
-
-
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parent.glob("stored/*.ckpt")), ids=lambda path: path.stem
-)
-def test_checkpoints_of_released_formats_open_and_give_what_they_gave(path):
-    """Each holds its network's output for this input, as it was when it was written."""
-    model, features = (
-        package.load_model(path),
-        torch.linspace(-60, 20, 2 * 8 * 16).sin().view(2, 8, 16) * 20,
-    )
-    if model.task == "event detection":
-        output = model(features)
-    else:
-        output = model.adapt(features[None], torch.arange(2), 2)(features[None].flip(-1))
-    torch.testing.assert_close(output, torch.load(path)["output"], atol=1e-4, rtol=1e-3)

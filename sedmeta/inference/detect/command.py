@@ -71,7 +71,7 @@ def detect(
     require_writable(pictures.values(), [], overwrite)
     model, *others = members = [_load(checkpoint, allow, arguments) for checkpoint in checkpoints]
     model.lead_ensemble(others)
-    classes = model.data_summary.classes
+    classes = output.labels = model.data_summary.classes
     thresholds = model.thresholds.tolist() if threshold is None else [threshold] * len(classes)
     made_by = _digest(checkpoints, arguments) if scores else ""
     kept = KeptScores(Path(scores).expanduser(), made_by, inputs, overwrite) if scores else None
