@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sedmeta._utils.files import read_json
-from sedmeta.config.presets import flattened, read_yaml
+from sedmeta.config.merging import flattened
+from sedmeta.config.yaml_files import read_yaml
 from sedmeta.core.errors import require, some_of
 from sedmeta.runs.folder import FREE_OF_RESULTS, RunFolder, read_history
 from sedmeta.studies.reports.documents import write_report

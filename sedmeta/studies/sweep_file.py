@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sedmeta.config.presets import Config, flattened, read_yaml
+from sedmeta.config.merging import flattened
+from sedmeta.config.yaml_files import Config, read_yaml
 from sedmeta.core.errors import require, suggestion
 
 MAX_RUNS = 10_000

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sedmeta.config.arguments import as_arguments
-from sedmeta.config.presets import EXPERIMENTS, Config, flattened, load_preset
+from sedmeta.config.arguments import as_arguments, named_values
+from sedmeta.config.merging import flattened
+from sedmeta.config.presets import EXPERIMENTS, load_preset
+from sedmeta.config.yaml_files import Config
 from sedmeta.core.errors import require, some_of, suggestion
 from sedmeta.studies.sweep_file import SweepFile
 
@@ -68,7 +70,7 @@ def plan_sweep(
     """
     places = {name: str(Path(root).expanduser().resolve()) for name, root in roots.items()}
     preset_options = functools.cache(lambda preset: flattened(load_preset(preset)))
-    typed = _by_name(arguments)
+    typed = named_values(arguments)
     jobs, layouts = [], {}
     for variant, *values in itertools.product(sweep.variants, *sweep.grid.values()):
         chosen = dict(zip(sweep.grid, values, strict=True))
@@ -107,12 +109,6 @@ def _take_preset(path: Path, options: Config) -> str:
     preset = str(options.pop("preset"))
     is_file = preset.lower().endswith((".yaml", ".yml"))
     return str((path.parent / Path(preset).expanduser()).resolve()) if is_file else preset
-
-
-def _by_name(arguments: list[str]) -> dict[str, str]:
-    words = [part for word in arguments for part in word.split("=", word.startswith("--"))]
-    pairs = itertools.pairwise(words)
-    return {name[2:].replace(".init_args", ""): value for name, value in pairs if name[:2] == "--"}
 
 
 def _mention_what_is_unused(

@@ -4,8 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sedmeta._utils.files import write_json
+from sedmeta._utils.lazy import heavy_imports
+from sedmeta._utils.parallel import attempt
 from sedmeta.config.arguments import Options, as_arguments
-from sedmeta.core.errors import refuse_problems, require_at_least, some_of
+from sedmeta.config.presets import load_preset
+from sedmeta.core.errors import SedmetaError, refuse_problems, require_at_least, some_of
+from sedmeta.runs.folder import RunFolder
 from sedmeta.studies.other_tests import is_tested
 from sedmeta.studies.sweep_array import write_array
 from sedmeta.studies.sweep_file import read_sweep
@@ -48,7 +52,7 @@ def sweep(
     for position, job in enumerate(planned):
         write_json(job.folder.with_name(SETTING), {"position": position, "setting": job.setting})
     if slurm:
-        write_array(out / "array.sbatch", [job for job in planned if not _is_finished(job)], wandb)
+        write_array(out / "array.sbatch", _unfinished(planned), wandb)
     else:
         failures = run_here(planned, jobs, wandb)
         summary = f"{len(failures)} of {len(planned)} runs failed. Their logs lie beside them."
@@ -56,10 +60,27 @@ def sweep(
     return [job.folder for job in planned]
 
 
+def _unfinished(jobs: list[Job]) -> list[Job]:
+    """Runs that were made with other options or data are refused now, and not in the queue."""
+    states = [(job, attempt(_is_finished, job)) for job in jobs]
+    refused = {job.name: str(state) for job, state in states if isinstance(state, SedmetaError)}
+    _refuse(refused, f"{len(refused)} of {len(jobs)} runs cannot go on.")
+    return [job for job, is_finished in states if not is_finished]
+
+
 def _is_finished(job: Job) -> bool:
-    return (job.folder / "metrics.json").exists() and all(
-        is_tested(job.folder, name, root) for name, root in job.other_tests.items()
-    )
+    if not job.folder.exists():
+        return False
+    with heavy_imports():
+        from sedmeta.config.parser import Setup
+        from sedmeta.config.trainer import own_seed
+        from sedmeta.runs.training import is_finished
+
+    with own_seed():
+        setup = Setup(load_preset(job.preset), job.arguments)
+        return is_finished(RunFolder(job.folder), setup) and all(
+            is_tested(job.folder, name, root) for name, root in job.other_tests.items()
+        )
 
 
 def _refuse(reasons: dict[str, str], summary: str) -> None:

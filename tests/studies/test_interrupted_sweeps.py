@@ -16,6 +16,7 @@ from lightning import Callback
 from sedmeta.studies import sweep_workers
 from tests import quick
 from tests.emulated_cuda.forks import Fork, command
+from tests.generated import write_sound
 from tests.runs.processes import finish
 
 ENDLESS = ["--trainer.max_steps=100000", "--data.steps_per_epoch=100000"]
@@ -115,6 +116,21 @@ def test_another_corpus_is_tested_again_only_when_it_or_the_run_has_changed(
     shutil.copy(root / "meta/esc50.csv", root / "notes.txt")
     assert "Submit the 1 unfinished" in sedmeta(*sweep, "--slurm").err
     assert first < tested_at() < tested_at("--trainer.max_steps=4")
+
+
+@pytest.mark.parametrize("where", [[], ["--slurm"]])
+def test_a_finished_sweep_hides_no_change(
+    sedmeta, sweep, class_folders, where, forked_workers, tmp_path
+):
+    root = shutil.copytree(class_folders, tmp_path / "own")
+    sweep += ["--data.root", root, "--seeds", 0]
+    assert sedmeta(*sweep).status == 0
+    refusal = sedmeta(*sweep, *where, "--model.inner_rate=0.2").refusal
+    assert "runs/seed0: " in refusal
+    assert "model.inner_rate was 0.4 and is now 0.2" in refusal
+    assert "Submit the 1 unfinished" in sedmeta(*sweep, "--slurm", "--trainer.max_steps=4").err
+    write_sound(root / "low_tone/new.wav", seed=99)
+    assert "other data" in sedmeta(*sweep, *where).refusal
 
 
 def test_an_arrays_task_is_requeued_resumes_and_then_has_nothing_to_do(
