@@ -10,6 +10,7 @@ from sedmeta.ops.devices import exact_float32
 from tests import generated
 from tests.emulated_cuda import plugin
 from tests.emulated_cuda.commands import Cuda
+from tests.emulated_cuda.presets import small_fit
 from tests.runs.processes import Outcome
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
@@ -57,6 +58,12 @@ def device(request):
 def cuda():
     """Runs commands on a real or emulated GPU, in tests that are marked `gpu`."""
     return Cuda()
+
+
+@pytest.fixture(scope="session")
+def fit_command(esc50, desed):
+    """The command that trains a preset at a small size, on the generated corpus that it needs."""
+    return lambda preset, *rest: small_fit(preset, esc50 if "esc50" in preset else desed, *rest)
 
 
 @pytest.fixture(scope="session")

@@ -36,7 +36,6 @@ def succeeded_on(cuda, outcome):
     return outcome
 
 
-@pytest.mark.xfail(reason="detectors still run in TF32")
 def test_detect_gives_the_scores_of_test_with_no_tf32(cuda, detector, recordings, tmp_path):
     tested = cuda("test", detector, "--out", tmp_path / "tested")
     files = ["--scores", tmp_path / "scores", "--out", tmp_path / "found.csv"]
@@ -69,7 +68,6 @@ def test_find_with_a_trained_encoder(cuda, classifier, tmp_path):
     np.testing.assert_allclose(found[-3:], calls[5:], atol=0.05)
 
 
-@pytest.mark.xfail(reason="fit and test do not check the card yet")
 @pytest.mark.parametrize(
     ("card", "cause"), [("V100", "no kernels for the Emulated V100"), ("old driver", "too old")]
 )

@@ -1,6 +1,5 @@
 """Training on CUDA, through the command line."""
 
-import json
 import os
 import subprocess
 import sys
@@ -10,72 +9,27 @@ import torch
 import yaml
 
 from sedmeta.config.presets import EXPERIMENTS
-from tests import pretrained, quick
+from tests import pretrained
 from tests.callbacks.wandb_files import offline_runs
+from tests.emulated_cuda.presets import (
+    MAIN_PRESETS,
+    MAML,
+    PRESETS,
+    assert_equals_the_cpu,
+    in_float64,
+    starts,
+)
 from tests.emulated_cuda.process import counts_in
-from tests.runs.processes import finish, start, weights
+from tests.runs.processes import finish, start
 
 pytestmark = pytest.mark.gpu
 
-EPISODES = [*quick.FEW_SHOT, "--model.frontend.mels=16", "--data.test_tasks=3"]
-MAML = [*EPISODES, "--model.inner_steps=1"]
-CLIPS = [*quick.DETECTION, "--model.frontend.mels=16", "--data.steps_per_epoch=9"]
-CLIPS += ["--model.backbone.widths=[4,4]", "--model.backbone.pools=[[4,4],[2,4]]"]
-CRNN = [*CLIPS, "--model.backbone.hidden=4"]
-CONFORMER = [*CLIPS, "--model.backbone.width=8", "--model.backbone.blocks=1"]
-SMALL = "--model.backbone.width=8"
-PRESETS = {
-    "maml_gb/esc50": [*MAML, SMALL],
-    "maml/esc50": [*MAML, SMALL, "--model.second_order=true"],
-    "meta_curvature/esc50": [*MAML, SMALL],
-    "protonet/esc50": [*EPISODES, SMALL],
-    "simpleshot/esc50": [*EPISODES, SMALL],
-    "meta_baseline/esc50": [*EPISODES, SMALL],
-    "best/esc50": [*EPISODES, "--model.backbone.widths=[4,4,4]"],
-    "mmt/crnn": CRNN,
-    "mmt/conformer": CONFORMER,
-    "meta/crnn": CRNN,
-    "mean_teacher/crnn": CRNN,
-    "supervised/conformer": CONFORMER,
-    "best/desed": CRNN,
-}
-MAIN_PRESETS = ["maml_gb/esc50", "mmt/crnn"]
 GRU = ["--model.backbone=tests.user_backbones.Recurrent", "--model.frontend.hop=1024"]
 
 
-@pytest.fixture
-def fit(esc50, desed):
-    """The command that trains a preset at a small size."""
-
-    def fit(preset, backbone=None):
-        root = esc50 if preset.endswith("esc50") else desed
-        options = [o for o in PRESETS[preset] if not (backbone and "backbone" in o)]
-        return ["fit", preset, "--data.root", root, *options, *(backbone or [])]
-
-    return fit
-
-
-def starts(run):
-    return json.loads((run / "run.json").read_text())["starts"]
-
-
-def in_float64(command):
-    """Without dropout, whose masks differ between devices and ranks."""
-    has_own = command[1].startswith("mmt/") or command[1] == "best/desed"
-    exact = ["--trainer.precision=64", "--trainer.max_steps=7", "--model.dropout=0"]
-    return [*command, *exact, *["--model.backbone.dropout=0"] * has_own]
-
-
-def assert_equals_the_cpu(sedmeta, command, run, results):
-    on_cpu = run.with_name("on_cpu")
-    expected = sedmeta(*command, "--out", on_cpu, "--trainer.accelerator=cpu").json
-    assert results == pytest.approx(expected, abs=1e-6)
-    torch.testing.assert_close(weights(run), weights(on_cpu), atol=1e-7, rtol=0, check_device=False)
-
-
 @pytest.mark.parametrize("preset", PRESETS)
-def test_each_method_trains_resumes_and_repeats_its_test(cuda, fit, preset, tmp_path):
-    command = [*fit(preset), "--out", tmp_path]
+def test_each_method_trains_resumes_and_repeats_its_test(cuda, fit_command, preset, tmp_path):
+    command = [*fit_command(preset), "--out", tmp_path]
     assert cuda(*command, "--trainer.max_steps=2").json
     results = cuda(*command, "--trainer.max_steps=3").json
     assert [(s["step"], s["device"]) for s in starts(tmp_path)] == [(0, "cuda:0"), (2, "cuda:0")]
@@ -86,9 +40,9 @@ def test_each_method_trains_resumes_and_repeats_its_test(cuda, fit, preset, tmp_
 @pytest.mark.parametrize(
     "preset", [*MAIN_PRESETS, "meta_curvature/esc50", "best/esc50", "mmt/conformer"]
 )
-def test_a_float64_run_equals_the_cpus(sedmeta, cuda, fit, preset, tmp_path):
+def test_a_float64_run_equals_the_cpus(sedmeta, cuda, fit_command, preset, tmp_path):
     """A value that was frozen at a graph's capture would part them."""
-    command = in_float64(fit(preset))
+    command = in_float64(fit_command(preset))
     outcome = cuda(*command, "--out", tmp_path / "run")
     assert_equals_the_cpu(sedmeta, command, tmp_path / "run", outcome.json)
     if cuda.emulated and preset != "best/esc50":
@@ -96,8 +50,8 @@ def test_a_float64_run_equals_the_cpus(sedmeta, cuda, fit, preset, tmp_path):
 
 
 @pytest.mark.parametrize("preset", [*MAIN_PRESETS, "meta_baseline/esc50"])
-def test_two_ranks_in_float64_equal_the_cpu(sedmeta, cuda, fit, preset, tmp_path):
-    command = in_float64(fit(preset))
+def test_two_ranks_in_float64_equal_the_cpu(sedmeta, cuda, fit_command, preset, tmp_path):
+    command = in_float64(fit_command(preset))
     first, second = cuda.two_ranks(*command, "--out", tmp_path / "run")
     assert (second.status, second.out) == (0, ""), second.err
     assert_equals_the_cpu(sedmeta, command, tmp_path / "run", first.json)
@@ -106,27 +60,29 @@ def test_two_ranks_in_float64_equal_the_cpu(sedmeta, cuda, fit, preset, tmp_path
 
 
 @pytest.mark.parametrize("preset", MAIN_PRESETS)
-def test_two_nodes_started_separately_train_a_users_gru(cuda, fit, preset, tmp_path):
-    first, second = cuda.two_nodes(*fit(preset, GRU), "--out", tmp_path)
+def test_two_nodes_started_separately_train_a_users_gru(cuda, fit_command, preset, tmp_path):
+    first, second = cuda.two_nodes(*fit_command(preset, GRU), "--out", tmp_path)
     assert (second.status, second.out) == (0, ""), second.err
     assert all(0 <= value <= 1 for value in first.json.values())
     assert (starts(tmp_path)[0]["ranks"], starts(tmp_path)[0]["device"]) == (2, "cuda:0")
 
 
-def test_the_trainer_starts_a_process_for_each_card(cuda, fit, tmp_path):
+def test_the_trainer_starts_a_process_for_each_card(cuda, fit_command, tmp_path):
     if torch.cuda.device_count() == 1:
         pytest.skip("needs two GPUs")
-    command = [*fit("maml_gb/esc50"), "--out", tmp_path, "--trainer.devices=2"]
+    command = [*fit_command("maml_gb/esc50"), "--out", tmp_path, "--trainer.devices=2"]
     emulation = {"launcher": ("-m", "tests.emulated_cuda"), "CUDA_VISIBLE_DEVICES": "0,1"}
     assert finish(start(*command, **emulation if cuda.emulated else {})).json
     assert (starts(tmp_path)[0]["ranks"], starts(tmp_path)[0]["device"]) == (2, "cuda:0")
 
 
 @pytest.mark.parametrize("preset", MAIN_PRESETS)
-def test_a_t4_trains_in_float32(cuda, fit, preset, tmp_path):
+def test_a_t4_trains_in_float32(cuda, fit_command, preset, tmp_path):
     if not cuda.emulated and torch.cuda.get_device_capability() >= (8, 0):
         pytest.skip("this card has bfloat16")
-    assert cuda(*fit(preset), "--out", tmp_path, "--trainer.max_steps=5", EMULATED_CARD="T4").json
+    assert cuda(
+        *fit_command(preset), "--out", tmp_path, "--trainer.max_steps=5", EMULATED_CARD="T4"
+    ).json
     assert (starts(tmp_path)[0]["device"], starts(tmp_path)[0]["precision"]) == (
         "cuda:0",
         "32-true",
@@ -134,7 +90,7 @@ def test_a_t4_trains_in_float32(cuda, fit, preset, tmp_path):
 
 
 @pytest.mark.parametrize("preset", MAIN_PRESETS)
-def test_a_pretrained_encoder_trains(cuda, fit, preset, tmp_path):
+def test_a_pretrained_encoder_trains(cuda, fit_command, preset, tmp_path):
     """Frozen under MAML, where the device computes its embeddings, and fine-tuned to detect."""
     folder = pretrained.save_small_model("whisper", tmp_path / "whisper")
     frozen = preset == "maml_gb/esc50"
@@ -144,13 +100,13 @@ def test_a_pretrained_encoder_trains(cuda, fit, preset, tmp_path):
     options += [f"--model.frontend.model={folder}"] + [f"--model.backbone.model={folder}"] * (
         not frozen
     )
-    command = [word for word in fit(preset, options) if "mels" not in str(word)]
+    command = [word for word in fit_command(preset, options) if "mels" not in str(word)]
     assert cuda(*command, "--out", tmp_path / "run").json
     assert starts(tmp_path / "run")[0]["device"] == "cuda:0"
 
 
-def test_wandb_gets_a_detectors_metrics_and_media(cuda, fit, tmp_path):
-    results = cuda(*fit("mmt/crnn"), "--out", tmp_path, "--wandb=birds").json
+def test_wandb_gets_a_detectors_metrics_and_media(cuda, fit_command, tmp_path):
+    results = cuda(*fit_command("mmt/crnn"), "--out", tmp_path, "--wandb=birds").json
     [logged] = offline_runs(tmp_path)
     latest = {name: value for row in logged.rows for name, value in row.items()}
     assert latest["test/psds1"] == results["psds1"]
