@@ -12,6 +12,7 @@ _HOMES = {
     "Wandb": "callbacks.wandb_logger",
     "build": "core.module_config",
     "check_backbone": "diagnostics.backbone",
+    "check_device": "diagnostics.device",
     "classify": "inference.classify.command",
     "demo": "studies.demo",
     "detect": "inference.detect.command",

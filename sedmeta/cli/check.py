@@ -10,12 +10,17 @@ from sedmeta.core.errors import require
 
 
 def check(arguments: Namespace) -> int:
-    """Report the counts and every problem of a corpus, or try out a backbone."""
+    """Report the counts and every problem of a corpus, or try a backbone or the device."""
     require(
-        bool(arguments.folder) != bool(arguments.backbone),
-        "Name either a folder or --backbone CLASS_PATH.",
+        sum(map(bool, (arguments.folder, arguments.backbone, arguments.device))) == 1,
+        "Name one thing to check: a folder, --backbone CLASS_PATH or --device.",
     )
-    if arguments.backbone:
+    if arguments.device:
+        with heavy_imports():
+            from sedmeta.diagnostics.device import check_device
+
+        survey = check_device()
+    elif arguments.backbone:
         with heavy_imports():
             from sedmeta.diagnostics.backbone import check_backbone
 
@@ -34,6 +39,9 @@ def add_commands(commands: Commands) -> None:
     """Add `check` to the command line."""
     parser = add_command(commands, "check", check)
     parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument(
+        "--device", action="store_true", help="try the GPUs, or the CPU, with no data"
+    )
     parser.add_argument("--backbone", metavar="CLASS_PATH")
     parser.add_argument(
         "--init_args", type=json.loads, metavar="JSON", help="the backbone's arguments"
