@@ -5,6 +5,7 @@ libsndfile believes a header, and stops where it says that the sound ends.
 
 import os
 import re
+import struct
 from typing import Literal, NamedTuple
 
 _UNKNOWN_LENGTH = 0x7FFF0000  # and up: what programs that write to a pipe put in a WAV header
@@ -14,6 +15,8 @@ _MP3_KILOBITS = {  # of layer III, by the samples in a frame
     1152: (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0),
     576: (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0),
 }
+_PLAIN_WAV = struct.Struct("<4sI14sHI6xH4sI")
+PLAIN_WAV_BYTES = _PLAIN_WAV.size
 MP3_PADDING = 3 * 1152  # samples by which two decoders may disagree on a length
 
 Verdict = Literal["whole", "cut short", "doubtful"]
@@ -28,6 +31,17 @@ class FileBytes(NamedTuple):
     def at(self, start: int, count: int) -> bytes:
         """Up to `count` bytes from `start`."""
         return os.pread(self.descriptor, count, max(0, start))
+
+
+def plain_wav(file: FileBytes) -> tuple[int, int, int] | None:
+    """The rate, channels and frames of a WAV file that is one header and its 16-bit samples."""
+    if file.size <= PLAIN_WAV_BYTES:
+        return None
+    riff, _, kind, channels, rate, bits, data, size = _PLAIN_WAV.unpack(file.at(0, PLAIN_WAV_BYTES))
+    is_plain = (riff, kind, bits, data) == (b"RIFF", b"WAVEfmt \x10\0\0\0\1\0", 16, b"data")
+    if is_plain and size == file.size - PLAIN_WAV_BYTES and 0 < 2 * channels <= size:
+        return rate, channels, size // (2 * channels)
+    return None
 
 
 def judge_chunks(file: FileBytes) -> Literal["whole", "cut short", "joined"]:

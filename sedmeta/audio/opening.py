@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import soundfile
@@ -27,8 +27,13 @@ _UNKNOWN_FRAMES = 2**62  # and up
 class AudioFile(Protocol):
     """An open file, whichever library decodes it."""
 
-    rate: int
-    channels: int
+    @property
+    def rate(self) -> int:
+        """Samples a second."""
+
+    @property
+    def channels(self) -> int:
+        """How many there are."""
 
     @property
     def frames(self) -> int:
@@ -76,6 +81,8 @@ def _with_ffmpeg(path: Path) -> AudioFile:
 
 
 def _choose_decoder(path: Path, content: headers.FileBytes) -> AudioFile:
+    if shape := headers.plain_wav(content):
+        return _PlainWav(os.dup(content.descriptor), *shape)
     verdict = headers.judge_chunks(content)
     if verdict == "joined":
         raise SedmetaError(f"{path} is several files joined, headers and all. Use an audio editor.")
@@ -125,6 +132,25 @@ def _checked_samples(file: "_SndFile", content: headers.FileBytes) -> AudioFile:
     notice(WRONG_HEADER, file.path)
     raw = (file.rate, file.channels, file.subtype, order, "RAW")
     return _SndFile(file.path, soundfile.SoundFile(_Headless(file.path, start), "r", *raw))
+
+
+class _PlainWav(NamedTuple):
+    """The usual file of a large corpus, which libsndfile takes longer to open than this to read."""
+
+    descriptor: int
+    rate: int
+    channels: int
+    frames: int
+
+    def blocks(self, first: int, count: int | None, size: int) -> Iterator[np.ndarray]:
+        last = self.frames if count is None else min(self.frames, first + count)
+        for start in range(first, last, size):
+            block = np.empty((min(size, last - start), self.channels), "<i2")
+            offset = headers.PLAIN_WAV_BYTES + 2 * self.channels * start
+            yield block[: os.preadv(self.descriptor, [block.data], offset) // (2 * self.channels)]
+
+    def close(self) -> None:
+        os.close(self.descriptor)
 
 
 class _Headless(io.RawIOBase):

@@ -150,6 +150,7 @@ def test_a_hole_in_a_flac_file_moves_nothing_after_it(tmp_path):
 
 
 CLEAN = {
+    "plain.wav": lambda: encoded("WAV"),
     "tags_after.wav": lambda: encoded("WAV") + b"guan\5\0\0\0GUANO\0LIST\4\0\0\0INFO",
     "id3_after.wav": lambda: encoded("WAV") + ID3,
     "padded.wav": lambda: encoded("WAV") + bytes(100_000),
@@ -163,7 +164,7 @@ CLEAN = {
 
 
 @pytest.mark.parametrize("name", CLEAN)
-def test_a_clean_file_is_decoded_by_libsndfile_alone(tmp_path, monkeypatch, name):
+def test_a_clean_file_gives_libsndfiles_samples_without_ffmpeg(tmp_path, monkeypatch, name):
     monkeypatch.delattr("sedmeta.audio.opening._with_ffmpeg")
     (tmp_path / name).write_bytes(CLEAN[name]())
     samples, notes = hear(tmp_path / name)
