@@ -1,3 +1,5 @@
+"""`python -m sedmeta`."""
+
 from sedmeta.cli import main
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ class MeanWeighting(nn.Module):
     """Equal weights, as in plain MAML."""
 
     def forward(self, gradients: Tensor, losses: Tensor) -> Tensor:
+        """Weights `(tasks,)` that add up to 1."""
         return torch.full_like(losses, 1 / len(losses))
 
 
@@ -39,6 +40,7 @@ class MinNormWeighting(RecordsArguments, nn.Module):
         self.rounds, self.tolerance, self.divide_by = rounds, tolerance, divide_by
 
     def forward(self, gradients: Tensor, losses: Tensor) -> Tensor:
+        """Weights `(tasks,)` that add up to 1."""
         # One small copy to the host is cheaper than a thousand tiny kernels on a GPU.
         gram = (gradients @ gradients.T).cpu().double().numpy()
         divisors = np.sqrt(gram.diagonal()) if "norm" in self.divide_by else np.ones(len(gram))

@@ -42,6 +42,7 @@ class FrontEnd(RecordsArguments, nn.Module):
         """Take statistics from training features `(clips, bands, frames)`."""
 
     def normalise(self, features: Tensor) -> Tensor:
+        """Stored features `(..., bands, frames)` as the network hears them."""
         return features
 
     def mix(self, first: Tensor, second: Tensor, share: float) -> Tensor:
@@ -118,6 +119,7 @@ class LogMel(FrontEnd):
         self.register_buffer("deviation", torch.ones(mels, 1))
 
     def forward(self, waveform: Tensor) -> Tensor:
+        """`(..., samples)` to decibels `(..., mels, frames)`."""
         spectrum = self.spectrogram(waveform).mT
         # Several times quicker on a CPU than the modulus of complex numbers.
         energy = spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
@@ -128,9 +130,11 @@ class LogMel(FrontEnd):
         return mel.log_().mul_(self.db_per_nat).clamp_(self.floor_db, self.ceiling_db).mT
 
     def of_clip(self, waveform: Tensor, samples: int) -> Tensor:
+        """The features `(mels, frames)` of one clip, padded with silence to `samples`."""
         return self.of_clips([waveform], samples)[0]
 
     def of_clips(self, waveforms: Sequence[Tensor], samples: int) -> Tensor:
+        """`(clips, mels, frames)`. A clip is standardised before it is padded."""
         padded = waveforms[0].new_zeros(len(waveforms), samples)
         for row, waveform in zip(padded, waveforms, strict=True):
             own = row[: len(waveform)].copy_(waveform)
@@ -140,6 +144,7 @@ class LogMel(FrontEnd):
         return self(padded)
 
     def calibrate(self, features: Tensor) -> None:
+        """Take the mean and deviation of training features `(clips, mels, frames)`."""
         moments = torch.zeros(2, len(self.mean), 1, dtype=torch.float64)
         for chunk in features.split(64):
             values = chunk.double()
@@ -151,12 +156,14 @@ class LogMel(FrontEnd):
         self.deviation.copy_((square - mean.square()).clamp(min=1).sqrt())
 
     def normalise(self, features: Tensor) -> Tensor:
+        """Apply the `scaling` to `(..., mels, frames)`."""
         if self.scaling != "minmax":
             return (features - self.mean) / self.deviation
         shifted = features - features.amin((-2, -1), keepdim=True)
         return shifted / shifted.amax((-2, -1), keepdim=True).clamp(min=1e-3)
 
     def mix(self, first: Tensor, second: Tensor, share: float) -> Tensor:
+        """Blend on the linear scale, and not in decibels."""
         linear = super().mix(
             (first / self.db_per_nat).exp(), (second / self.db_per_nat).exp(), share
         )

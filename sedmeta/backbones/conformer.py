@@ -37,6 +37,7 @@ class RelativeAttention(nn.Module):
         self.dropout = TapedDropout(dropout)
 
     def forward(self, steps: Tensor) -> Tensor:
+        """`(batch, steps, width)` to the same."""
         _, count, width = steps.shape
         projected = self.project(self.norm(steps)).unflatten(-1, (3, self.heads, -1))
         query, key, value = projected.permute(2, 0, 3, 1, 4)
@@ -54,6 +55,8 @@ class RelativeAttention(nn.Module):
 
 
 class ConvolutionModule(nn.Module):
+    """A gated, depthwise convolution along time."""
+
     def __init__(self, width: int, kernel: int, dropout: float) -> None:
         super().__init__()
         self.before = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GLU())
@@ -62,6 +65,7 @@ class ConvolutionModule(nn.Module):
         self.after = nn.Sequential(nn.SiLU(), nn.Linear(width, width), TapedDropout(dropout))
 
     def forward(self, steps: Tensor) -> Tensor:
+        """`(batch, steps, width)` to the same."""
         return self.after(
             self.norm(self._along_time(self.before(steps)).flatten(0, 1)).view_as(steps)
         )
@@ -83,6 +87,8 @@ def _feed_forward(width: int, hidden: int, dropout: float) -> nn.Module:
 
 
 class ConformerBlock(nn.Module):
+    """Attention and convolution, between two half-weight feed-forward layers."""
+
     def __init__(self, width: int, heads: int, hidden: int, kernel: int, dropout: float) -> None:
         super().__init__()
         self.first, self.last = (_feed_forward(width, hidden, dropout) for _ in range(2))
@@ -91,6 +97,7 @@ class ConformerBlock(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, steps: Tensor) -> Tensor:
+        """`(batch, steps, width)` to the same."""
         steps = steps + 0.5 * self.first(steps)
         steps = steps + self.attention(steps)
         steps = steps + self.convolution(steps)

@@ -40,6 +40,7 @@ class ConvBlock(nn.Module):
         self.dropout = TapedDropout(dropout)
 
     def window(self, frames: int, bands: int) -> tuple[int, int]:
+        """The pool window, shrunk to a map that is smaller than it."""
         return min(self.pool[0], frames), min(self.pool[1], bands)
 
     def forward(self, maps: Tensor, mask: Tensor | None) -> Tensor:
@@ -57,6 +58,7 @@ class ConvBlock(nn.Module):
 
 @compilable
 def run_blocks(blocks: nn.ModuleList, features: Tensor, masks: list[Tensor | None]) -> Tensor:
+    """`(batch, bands, frames)` to `(batch, steps, width)`, with each block's dropout mask."""
     maps = features.mT.contiguous()[..., None].permute(0, 3, 1, 2)  # channels last
     for block, mask in zip(blocks, masks, strict=True):
         maps = block(maps, mask)
@@ -64,6 +66,8 @@ def run_blocks(blocks: nn.ModuleList, features: Tensor, masks: list[Tensor | Non
 
 
 class ConvStack(nn.Module):
+    """A `ConvBlock` for each entry of `widths` and `pools`."""
+
     def __init__(
         self,
         widths: Sequence[int],

@@ -34,5 +34,6 @@ class TapedDropout(nn.Module):
         return taped(mask)
 
     def forward(self, values: Tensor) -> Tensor:
+        """`values` of any shape, with some set to zero and the rest scaled up."""
         mask = self.draw(values.shape, values.device)
         return values if mask is None else values * mask.to(values.dtype).mul_(self.scale)

@@ -29,6 +29,7 @@ class WandbMedia(Callback):
     def on_test_batch_end(
         self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, *_: Any, **__: Any
     ) -> None:
+        """Count a few-shot batch's confusions."""
         if not isinstance(batch, Episodes):
             return
         count = len(trainer.datamodule.class_names("test"))
@@ -39,6 +40,7 @@ class WandbMedia(Callback):
         self.confusion = counts if self.confusion is None else self.confusion + counts
 
     def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
+        """Log the tables and pictures."""
         data = trainer.datamodule  # type: ignore[attr-defined]
         if self.confusion is None:
             self.reporter.log_media(

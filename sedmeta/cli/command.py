@@ -25,6 +25,7 @@ def add_command(
 
 
 def add_allow(parser: argparse.ArgumentParser) -> None:
+    """Add `--allow`, for commands that load a checkpoint."""
     parser.add_argument(
         "--allow",
         action="append",
@@ -35,6 +36,7 @@ def add_allow(parser: argparse.ArgumentParser) -> None:
 
 
 def add_scorer(parser: argparse.ArgumentParser) -> None:
+    """Add `--scorer`, for commands that score detections."""
     parser.add_argument(
         "--scorer",
         choices=["sedmeta", "sed_scores_eval", "psds_eval"],
@@ -44,5 +46,6 @@ def add_scorer(parser: argparse.ArgumentParser) -> None:
 
 
 def print_json(results: object) -> None:
+    """On stdout, and from the first rank only."""
     if is_first_rank():
         print(json.dumps(results, indent=2, ensure_ascii=False))

@@ -26,6 +26,7 @@ from sedmeta.core.errors import Preempted, SedmetaError, suggestion
 
 
 def make_parser() -> argparse.ArgumentParser:
+    """The parser of all the commands."""
     parser = argparse.ArgumentParser(
         "sedmeta", description="Recognise sounds when labels are scarce."
     )
@@ -38,6 +39,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
     parsed, rest = make_parser().parse_known_args(arguments)
     parent = os.getppid()
     report_on_stderr()

@@ -10,6 +10,7 @@ class SedmetaError(Exception):
 
 
 def require(condition: object, message: str) -> None:
+    """Raise a `SedmetaError` with `message`, unless `condition` holds."""
     if not condition:
         raise SedmetaError(message)
 
@@ -23,6 +24,7 @@ def require_at_least(minimum: float, **values: float | None) -> None:
 
 
 def require_fraction(**values: float) -> None:
+    """Refuse any of the named options that lies outside 0 to 1."""
     for name, value in values.items():
         require(0 <= value <= 1, f"{name} must lie between 0 and 1, not {value}.")
 
@@ -42,6 +44,7 @@ def some_of(names: Iterable[object], shown: int = 5) -> str:
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest of the `known` names, if any is close."""
     closest = difflib.get_close_matches(typed, list(known), n=1)
     return f" Did you mean {closest[0]}?" if closest else ""
 

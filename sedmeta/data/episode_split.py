@@ -16,6 +16,8 @@ from sedmeta.ops.ranks import own_share
 
 @dataclass
 class Split:
+    """The classes and clips of training, validation or test, with their features."""
+
     classes: list[str]
     clips: list[Clip]
     sampler: EpisodeSampler

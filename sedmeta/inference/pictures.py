@@ -16,6 +16,7 @@ _COLUMNS = 1500
 
 
 def draw_recording(item: Input, events: Events, classes: Sequence[str], path: Path) -> None:
+    """Write a PNG of the recording's spectrogram, with its `events` below."""
     seconds, rate, _ = inspect_audio(item.path)
     window = 2 ** int(np.log2(0.04 * rate))
     pool = max(1, int(seconds * rate / (window // 2) / _COLUMNS))

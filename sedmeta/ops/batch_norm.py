@@ -40,6 +40,7 @@ def shared_batch_norm(
 
 
 def apply_norm(norm: nn.BatchNorm2d, values: Tensor) -> Tensor:
+    """`norm(values)` over all ranks' clips, in a form that compiled code can call."""
     if world_size() == 1 or not norm.training or not norm.track_running_stats:
         return norm(values)
     assert norm.momentum is not None and norm.num_batches_tracked is not None

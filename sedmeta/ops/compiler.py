@@ -12,6 +12,7 @@ import torch
 
 @functools.cache
 def has_triton(device: torch.device) -> bool:
+    """It takes an Ampere card or a later one, Triton, a C compiler and Python's headers."""
     return bool(
         device.type == "cuda"
         and torch.cuda.get_device_capability(device) >= (8, 0)

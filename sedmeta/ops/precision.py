@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_map_only
 
 
 def full_precision(device: torch.device) -> torch.autocast:
+    """Within this, autocast is off."""
     return torch.autocast(device.type, enabled=False)
 
 

@@ -19,6 +19,7 @@ class Smoothing(NamedTuple):
 
     @property
     def makes_boxes(self) -> bool:
+        """Whether it forms bounding boxes, and is no median filter."""
         return bool(self.merge_difference or self.merge_ratio)
 
 
