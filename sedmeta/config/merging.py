@@ -10,7 +10,7 @@ from sedmeta.core.errors import require
 
 _CLASS_KEYS = ("class_path", "init_args", "dict_kwargs")
 _CLASS_NAME = re.compile(r"(\w+\.)+(?!ya?ml$)\w+|[A-Z]\w*")
-_SHARED_BY_METHODS = ("backbone", "frontend")
+_SHARED_BY_METHODS = ("backbone", "frontend", "fast_paths")
 
 
 def names_a_class(value: object) -> bool:
@@ -22,6 +22,8 @@ def merged(base: Any, update: Any, key: str = "") -> Any:
     """`update` over `base`, at every depth. Another `class_path` starts afresh."""
     if isinstance(base, dict) and "class_path" in base and names_a_class(update):
         update = {"class_path": update}
+    if isinstance(update, dict) and names_a_class(base):
+        base = {"class_path": base}
     if not (isinstance(base, dict) and isinstance(update, dict)):
         return update
     if "class_path" in base:

@@ -33,7 +33,9 @@ def parse_yaml(text: str, source: object, mapping: bool = False) -> Any:
         )
         content = yaml.safe_load(text)
     except (yaml.YAMLError, ValueError) as error:
-        raise SedmetaError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from error
+        reason = " ".join(str(error).replace('in "<unicode string>", ', "in ").split())
+        hint = " It has a non-breaking space: type a plain one." * ("\xa0" in text)
+        raise SedmetaError(f"{source} is not valid YAML: {reason}{hint}") from error
     except RecursionError as error:
         raise SedmetaError(f"{source} is nested too deeply, or an alias holds itself.") from error
     require(

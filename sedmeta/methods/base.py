@@ -221,8 +221,7 @@ class Method(ReportingModel):
 
     def training_step(self, batch: Any, batch_idx: int = 0) -> Tensor:
         """Take the batch's gradient, and if it is time, one optimiser step. Returns the loss."""
-        # The last validation's, after which ModelCheckpoint would name every later file.
-        self.trainer.callback_metrics.pop("step", None)
+        self._align_lightnings_step()
         self._follow_changes()
         if self.augmentation is not None:
             seed = seeded(self.device, "augmentation plug-in", self.batches_completed)
@@ -247,6 +246,12 @@ class Method(ReportingModel):
         if self.trainer.is_last_batch:
             step_schedulers(self, "epoch", self.current_epoch + 1)
         return loss
+
+    def _align_lightnings_step(self) -> None:
+        # Otherwise ModelCheckpoint names its files after the last validation's step...
+        self.trainer.callback_metrics.pop("step", None)
+        # ...and `self.log` and the monitors count batches, where we count optimiser steps.
+        self.trainer.fit_loop.epoch_loop._batches_that_stepped = self.global_step
 
     def _follow_changes(self) -> None:
         """A callback may have frozen or thawed parameters, or moved them, since the last step."""

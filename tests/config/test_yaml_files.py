@@ -16,6 +16,7 @@ BAD = {
     "model: &own {again: *own}": "holds itself",
     "model: " + "[" * 5000 + "]" * 5000: "nested too deeply",
     "#" * 2_000_000: "too large",
+    "model:\xa0{}\ndata: {}": "non-breaking space",
     "- a list": "must hold options",
     "day: 2024-13-45": "not valid YAML",
 }

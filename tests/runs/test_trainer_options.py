@@ -343,3 +343,10 @@ def test_another_jobs_hpc_checkpoint_is_not_loaded(sedmeta, few_shot, monkeypatc
         monkeypatch.setenv(f"SLURM_{name}", str(value))
     assert few_shot().json == sedmeta("test", "run").json == expected
     assert "hpc_ckpt_1.ckpt" in few_shot("--trainer.default_root_dir=.", out="here").refusal
+
+
+def test_lightnings_monitors_count_optimiser_steps(few_shot):
+    few_shot(
+        callback("LearningRateMonitor"), "--model.accumulate=4", "--trainer.log_every_n_steps=1"
+    )
+    assert max(logged("lr-AdamW")) <= 3

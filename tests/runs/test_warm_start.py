@@ -17,7 +17,8 @@ STAGED = """
 extends: maml_gb/demo
 stages:
   classifier:
-    model: {class_path: sedmeta.methods.SimpleShot, init_args: {cosine_scale: 10}}
+    model: sedmeta.methods.SimpleShot
+    model.cosine_scale: 10
     trainer: {max_steps: 4}
 """
 
