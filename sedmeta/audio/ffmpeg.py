@@ -99,20 +99,22 @@ class FFmpegFile:
     def _opened(self) -> Iterator[InputContainer]:
         options = {"format_whitelist": _CONTAINERS}
         try:
-            with (
-                self.path.open("rb") as file,
-                av.open(file, "r", container_options=options) as opened,
-            ):
-                require(opened.streams.audio, f"{self.path} has no sound track.")
-                yield opened
+            with self.path.open("rb") as file:
+                if file.peek()[8:12] == b"WAVE":
+                    options["ignore_length"] = "1"
+                with av.open(file, "r", container_options=options) as opened:
+                    require(opened.streams.audio, f"{self.path} has no sound track.")
+                    yield opened
         except (av.FFmpegError, OSError) as error:
             raise SedmetaError(f"{self.path} cannot be read as audio: {error.strerror}.") from error
 
     def _decoded(self, container: InputContainer) -> Iterator[av.AudioFrame]:
         stream = container.streams.audio[0]
         require(stream.codec_context, f"{self.path} cannot be read as audio: unknown codec.")
+        stamp = 0
         try:
             for packet in container.demux(stream):
+                stamp = stamp if packet.pts is None else packet.pts + (packet.duration or 0)
                 self.is_damaged |= packet.is_corrupt and not stream.name.startswith("pcm_")
                 try:
                     yield from stream.decode(packet)
@@ -121,6 +123,7 @@ class FFmpegFile:
                     self.is_damaged |= not bytes(packet).startswith((b"ID3", b"TAG", b"APETAG"))
         except av.FFmpegError:
             self.is_damaged = True
+        self.is_damaged |= _stated_seconds(container) - stamp * float(stream.time_base or 0) > 0.5
 
     def _samples(self, frames: Iterator[av.AudioFrame]) -> Iterator[tuple[int | None, np.ndarray]]:
         """Each frame's time stamp and samples. Silence fills a gap, so later times stay right."""
@@ -141,6 +144,15 @@ class FFmpegFile:
                     yield stamp, converted.to_ndarray().reshape(-1, self.channels)
             for converted in resampler.resample(None):
                 yield None, converted.to_ndarray().reshape(-1, self.channels)
+
+
+def _stated_seconds(container: InputContainer) -> float:
+    """The sound's length, in the formats where that is no guess; otherwise 0."""
+    stream = container.streams.audio[0]
+    if "matroska" in container.format.name and len(container.streams) == 1:
+        return (container.duration or 0) / av.time_base
+    is_stated = "mp4" in container.format.name
+    return is_stated * (stream.duration or 0) * float(stream.time_base or 0)
 
 
 @functools.lru_cache(2**14)

@@ -44,16 +44,16 @@ def plain_wav(file: FileBytes) -> tuple[int, int, int] | None:
     return None
 
 
-def judge_chunks(file: FileBytes) -> Literal["whole", "cut short", "joined"]:
+def judge_chunks(file: FileBytes) -> Literal["whole", "cut short", "goes on", "joined"]:
     """A WAV or AIFF file, by the size that its header gives for all of it."""
     head = file.at(0, 12)
     size = 8 + int.from_bytes(head[4:8], "big" if head[:4] == b"FORM" else "little")
     if head[:4] not in (b"RIFF", b"FORM") or size == file.size:
         return "whole"
     if size < file.size:
-        return (
-            "joined" if file.at(size, 4) + file.at(size + 8, 4) == head[:4] + head[8:] else "whole"
-        )
+        if file.at(size, 4) + file.at(size + 8, 4) == head[:4] + head[8:]:
+            return "joined"
+        return "goes on" if samples_go_on(file, size) else "whole"
     return "cut short" if file.size + 8 < size < _UNKNOWN_LENGTH else "whole"
 
 
@@ -89,26 +89,36 @@ def _after_id3(file: FileBytes) -> int:
     return start
 
 
-def judge_mp3(file: FileBytes, frames: int, rate: int) -> Verdict:
-    """By the byte count of its Xing frame or, without one, by whether its bit rate is constant."""
-    start = _after_id3(file)
-    head = file.at(start, 64)
-    end = file.size - 128 * (file.at(file.size - 128, 3) == b"TAG")
-    if xing := re.search(rb"(?s)(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(....)", head):
-        excess = end - start - int.from_bytes(xing[1], "big")
-        return "whole" if abs(excess) <= 128 else "cut short" if excess < 0 else "doubtful"
-    if len(head) < 4 or head[0] != 0xFF:
+def _mp3_span(file: FileBytes) -> tuple[int, int]:
+    return _after_id3(file), file.size - 128 * (file.at(file.size - 128, 3) == b"TAG")
+
+
+def judge_mp3(file: FileBytes, frames: int) -> Verdict:
+    """By the byte count of its Xing frame."""
+    start, end = _mp3_span(file)
+    xing = re.search(rb"(?s)(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(....)", file.at(start, 64))
+    if not xing:
         return "doubtful"
+    excess = end - start - int.from_bytes(xing[1], "big")
+    return "whole" if abs(excess) <= 128 else "cut short" if excess < 0 else "doubtful"
+
+
+def constant_mp3_frames(file: FileBytes, rate: int) -> int | None:
+    """The samples in each channel of an MP3 file, if its bit rate is constant."""
+    start, end = _mp3_span(file)
+    head = file.at(start, 3)
+    if len(head) < 3 or head[0] != 0xFF:
+        return None
     samples = 1152 if head[1] & 0x08 else 576
     frame_bytes = samples * _MP3_KILOBITS[samples][head[2] >> 4] * 125 / rate
     count = round((end - start) / frame_bytes) if frame_bytes else 0
     headers = [head[:2] + bytes([head[2] & ~2 | padded]) for padded in (0, 2)]
     places = (start + round(n * (count - 1) // 8 * frame_bytes) for n in range(1, 9))
     is_constant = all(any(h in file.at(place - 2, 8) for h in headers) for place in places)
-    return "whole" if is_constant and abs(count * samples - frames) <= samples else "doubtful"
+    return count * samples if is_constant else None
 
 
-def judge_flac(file: FileBytes, frames: int, rate: int) -> Verdict:
+def judge_flac(file: FileBytes, frames: int) -> Verdict:
     """By whether it ends with the frame that its length calls for."""
     info = file.at(_after_id3(file) + 8, 10)
     block, largest = int.from_bytes(info[2:4], "big"), int.from_bytes(info[7:10], "big")
@@ -130,7 +140,7 @@ def _flac_tags(file: FileBytes) -> int:
     return position
 
 
-def judge_ogg(file: FileBytes, frames: int, rate: int) -> Verdict:
+def judge_ogg(file: FileBytes, frames: int) -> Verdict:
     """By whether its last page closes the stream that its first page opened."""
     tail = file.at(file.size - _LONGEST_OGG_PAGE, _LONGEST_OGG_PAGE)
     page = tail[max(0, tail.rfind(b"OggS\0")) :]

@@ -32,7 +32,8 @@ def _warn(message: str) -> None:
 
 
 def _summary(kind: str, paths: set[Path]) -> str:
-    return f"{kind} ({len(paths)}): {some_of(sorted(map(str, paths)))}."
+    names = {path.absolute(): str(path) for path in sorted(paths)}
+    return f"{kind} ({len(names)}): {some_of(names.values())}."
 
 
 @contextmanager

@@ -22,6 +22,7 @@ _BYTE_ORDER = dict.fromkeys(("WAV", "WAVEX", "RF64", "W64"), "LITTLE")
 _BYTE_ORDER |= dict.fromkeys(("AIFF", "CAF", "AU"), "BIG")
 _JUDGES = {"MP3": headers.judge_mp3, "FLAC": headers.judge_flac, "OGG": headers.judge_ogg}
 _UNKNOWN_FRAMES = 2**62  # and up
+_HARMLESS_SECONDS = 0.08  # by which a guessed length may be too long
 
 
 class AudioFile(Protocol):
@@ -96,26 +97,36 @@ def _choose_decoder(path: Path, content: headers.FileBytes) -> AudioFile:
         return _with_ffmpeg(path)
     file, format = _SndFile(path, sound), sound.format
     if format in _JUDGES:
-        return _checked_stream(file, _JUDGES[format](content, file.frames, file.rate))
+        return _checked_stream(file, content)
     if format in _BYTE_ORDER and file.subtype in _SAMPLE_BYTES:
         return _checked_samples(file, content)
-    return file if file.frames else _with_ffmpeg(path)
+    if verdict == "goes on":
+        notice(WRONG_HEADER, path)
+    elif file.frames:
+        return file
+    file.close()
+    return _with_ffmpeg(path)
 
 
-def _checked_stream(file: "_SndFile", verdict: headers.Verdict) -> AudioFile:
-    """A compressed file in doubt is counted, and stays with libsndfile if that was right."""
+def _checked_stream(file: "_SndFile", content: headers.FileBytes) -> AudioFile:
+    """A compressed file in doubt is counted, and stays with libsndfile if that reads it all."""
+    format = file.sound.format
+    verdict = _JUDGES[format](content, file.frames)
     if verdict == "whole" and 0 < file.frames < _UNKNOWN_FRAMES:
         return file
-    if verdict == "cut short":
+    is_guessed = format == "MP3" and verdict == "doubtful"
+    frames = is_guessed and headers.constant_mp3_frames(content, file.rate)
+    frames = frames or _with_ffmpeg(file.path).frames
+    is_shorter = frames + file.leeway < file.frames < _UNKNOWN_FRAMES
+    # An Ogg file states no length that it could fall short of.
+    if verdict == "cut short" if format == "OGG" else is_shorter and not is_guessed:
         notice(CUT_SHORT, file.path)
-    other = _with_ffmpeg(file.path)
-    if file.frames < _UNKNOWN_FRAMES:
-        if abs(other.frames - file.frames) <= file.leeway:
-            return file
-        if other.frames < file.frames and file.sound.format == "FLAC":
-            notice(CUT_SHORT, file.path)
+    if is_guessed and file.frames - frames > _HARMLESS_SECONDS * file.rate:
+        file.frames = frames
+    if abs(frames - file.frames) <= file.leeway:
+        return file
     file.close()
-    return other
+    return _with_ffmpeg(file.path)
 
 
 def _checked_samples(file: "_SndFile", content: headers.FileBytes) -> AudioFile:
@@ -177,7 +188,8 @@ class _SndFile:
         self.leeway = 0 if self.subtype in _SAMPLE_BYTES else headers.MP3_PADDING
 
     def blocks(self, first: int, count: int | None, size: int) -> Iterator[np.ndarray]:
-        position, last = first, self.frames if count is None else min(self.frames, first + count)
+        position, end = first, self.sound.frames
+        last = end if count is None else min(end, first + count)
         # NumPy converts 16-bit samples five times as fast as libsndfile.
         kind = "int16" if self.subtype == "PCM_16" else "float32"
         try:

@@ -157,6 +157,7 @@ CLEAN = {
     "adpcm.wav": lambda: encoded("WAV", subtype="IMA_ADPCM"),
     "variable.mp3": lambda: ID3 + mp3("VARIABLE") + ID3_V1,
     "constant.mp3": lambda: without_first_frame(mp3("CONSTANT")),
+    "constant_with_a_picture.mp3": lambda: 4 * ID3 + without_first_frame(mp3("CONSTANT")),
     "a.flac": lambda: encoded("FLAC", subtype="PCM_24"),
     "a.ogg": lambda: encoded("OGG"),
     "a.opus": lambda: encoded("OGG", subtype="OPUS"),
@@ -242,3 +243,11 @@ def test_links_repeat_no_file_and_all_that_is_passed_over_is_counted(tmp_path):
         found = find_audio(tmp_path / "night")
     assert found == [tmp_path / "night/may/a.wav", tmp_path / "night/more/c.wav"]
     assert "not named as audio (8)" in notes[0] and "(3)" in notes[1]
+
+
+@pytest.mark.parametrize("seconds", [0, 5])
+def test_a_dictaphones_compressed_wav_is_read_past_its_header(tmp_path, seconds):
+    early = encoded("WAV", scale()[: seconds * RATE], subtype="IMA_ADPCM")
+    start = early.index(b"data") + 8
+    (tmp_path / "a.wav").write_bytes(early[:start] + encoded("WAV", subtype="IMA_ADPCM")[start:])
+    assert_is_the_scale(hear(tmp_path / "a.wav")[0])
