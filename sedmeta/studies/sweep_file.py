@@ -1,5 +1,6 @@
 """Reading a sweep file."""
 
+import datetime
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +34,7 @@ def read_sweep(path: Path, seeds: list[int] | None = None) -> SweepFile:
         require(key in _KEYS, f"{path}: there is no key {key}.{suggestion(str(key), _KEYS)}")
     options, variants, grid, also_test = (_section(path, key, spec.get(key)) for key in _SECTIONS)
     variants = {
-        name: flattened(_section(path, f"the variant {name}", own))
+        _as_name(name): flattened(_section(path, f"the variant {name}", own))
         for name, own in (variants or {None: {}}).items()
     }
     grid = {name: _listed(values) for name, values in flattened(grid).items()}
@@ -57,6 +58,11 @@ def read_sweep(path: Path, seeds: list[int] | None = None) -> SweepFile:
 def _section(path: Path, name: str, content: Any) -> dict:
     require(isinstance(content, dict | None), f"{path}: {name} must hold lines of `name: value`.")
     return content or {}
+
+
+def _as_name(key: Any) -> Any:
+    """YAML reads a name such as 2024-05-01 as a date."""
+    return str(key) if isinstance(key, datetime.date) else key
 
 
 def _listed(values: Any) -> list:

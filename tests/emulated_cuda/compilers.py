@@ -1,6 +1,7 @@
 """Triton's kernels run in its interpreter, and `torch.compile` leaves a function as it is."""
 
 import functools
+import logging
 import os
 import sys
 
@@ -53,4 +54,5 @@ def emulate_compilers():
         _interpret_triton()
     else:
         sys.modules["triton"] = None
+        logging.getLogger("torch.utils.flop_counter").disabled = True  # it warns of that
     torch.compile = _compile

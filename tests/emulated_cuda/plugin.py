@@ -2,7 +2,7 @@
 
 A test that uses the `cuda` fixture starts its own processes there. Any other is run again, by
 itself, in a process that has the device. The mark takes `triton=True` for a test of Triton's
-kernels, and `real="what the emulation lacks"` for one that must be skipped.
+kernels.
 """
 
 from functools import partial
@@ -15,14 +15,15 @@ from tests.emulated_cuda.forks import Fork
 _SKIPPED = 77
 
 
+def pytest_report_header():
+    real = torch.cuda.is_available() and torch.cuda.get_device_name()
+    stand_in = "emulated" if torch.backends.cuda.is_built() else "none, with a CPU build of torch"
+    return f"GPU: {real or stand_in}"
+
+
 def pytest_runtest_setup(item):
-    mark = item.get_closest_marker("gpu")
-    if not mark or torch.cuda.is_available():
-        return
-    if not torch.backends.cuda.is_built():
+    if item.get_closest_marker("gpu") and not torch.backends.cuda.is_built():
         pytest.skip("no GPU, and the emulated one needs a CUDA build of torch")
-    if "real" in mark.kwargs:
-        pytest.skip(f"no GPU, and the emulated one lacks {mark.kwargs['real']}")
 
 
 @pytest.hookimpl(tryfirst=True)
