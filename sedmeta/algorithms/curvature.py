@@ -35,13 +35,15 @@ class Curvature(nn.Module):
         """Each task's inner `gradients`, reshaped by its `factors`."""
         with full_precision(factors[0].device):
             return [
-                _transformed(gradient, [factors[position] for position in self.positions[name]])
+                _transformed(
+                    gradient, [factors[position] for position in self.positions.get(name, ())]
+                )
                 for name, gradient in gradients.items()
             ]
 
 
 def _transformed(gradient: Tensor, factors: list[Tensor]) -> Tensor:
-    # A head made for another number of ways has outputs that no factor fits.
+    # A head made from prototypes has outputs that no factor fits.
     if len(factors) == 1:
         return gradient * factors[0] if gradient.shape == factors[0].shape else gradient
     values = gradient.reshape(*gradient.shape[:3], -1)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from sedmeta.algorithms.curvature import Curvature
 from sedmeta.algorithms.losses import class_errors
-from sedmeta.heads.classifier import EpisodeClassifier, prototypes
+from sedmeta.heads.classifier import EpisodeClassifier
 from sedmeta.ops.precision import differentiate
 from sedmeta.ops.task_axis import Weights
 
@@ -45,55 +45,70 @@ class InnerLoop:
     smoothing: float
     curvature: Curvature | None = None
     loss: nn.Module | None = None  # in place of the cross-entropy
+    parts: Sequence[str] = ("backbone", "head")  # that the steps change
+
+    def adapts(self, name: str) -> bool:
+        """Whether the steps change the classifier's weight of that name."""
+        if not name.startswith("backbone."):
+            return "head" in self.parts
+        return any(name.startswith(f"{part}.") for part in self.parts)
+
+    @property
+    def pools_once(self) -> bool:
+        """Whether the steps leave all before the head's batch norm as it is."""
+        trainable = (name for name, p in self.classifier.named_parameters() if p.requires_grad)
+        return not any(
+            map(self.adapts, (n for n in trainable if n.startswith(("backbone.", "pooling."))))
+        )
 
     def initial_weights(self, tasks: int) -> dict[str, Tensor]:
         """The trainable weights, with a leading axis of `tasks`."""
         trainable = ((k, v) for k, v in self.classifier.named_parameters() if v.requires_grad)
         return as_leaves({name: value.expand(tasks, *value.shape) for name, value in trainable})
 
-    def with_prototype_head(
-        self, weights: Weights, support: Any, labels: Tensor, ways: int
-    ) -> dict[str, Tensor]:
-        """`weights` with a linear layer for `ways` classes that picks the nearest prototype."""
-        with torch.no_grad():
-            centres = prototypes(self.classifier.embed(weights, support), labels, ways)
-        scale = centres.shape[-1] ** -0.5  # keeps the softmax off its flat ends
-        head = {
-            "linear.weight": scale * centres,
-            "linear.bias": -scale / 2 * centres.square().sum(-1),
-        }
-        return {**weights, **as_leaves(head)}
-
     def adapt(
         self,
         weights: Weights,
         support: Any,
         labels: Tensor,
+        ways: int,
+        keep_graph: bool = False,
         second_order: bool = False,
         factors: Sequence[Tensor] = (),
     ) -> Weights:
         """The weights after the inner steps.
 
-        At second order they are still a function of `weights`, and given the curvature's
-        `factors`, of those too.
+        With `keep_graph` they are still a function of `weights` and of the curvature's `factors`,
+        and at `second_order` so are the steps' gradients.
         """
-        keep_graph = second_order or bool(factors)
+        classifier = self.classifier
         if self.curvature and not factors:
             factors = self.curvature.for_tasks(len(next(iter(weights.values()))))
-        for _ in range(self.steps):
-            losses = task_losses(
-                self.classifier(weights, support, second_order), labels, self.smoothing, self.loss
-            )
-            gradients = list(differentiate(losses.sum(), list(weights.values()), second_order))
+        with torch.set_grad_enabled(keep_graph):
+            if self.pools_once:
+                support = classifier.pool(weights, support)
+            if classifier.cosine or ways != classifier.ways:
+                embeddings = classifier.embed(weights, support)
+                weights = {**weights, **classifier.output_layer_from(embeddings, labels, ways)}
+        names = [name for name in weights if self.adapts(name)]
+        for _ in range(self.steps if names else 0):
+            # Fresh names for the same values: the prototypes are a function of the other weights,
+            # and a step takes each weight's gradient with the rest held still.
+            own = {name: weights[name].view_as(weights[name]) for name in names}
+            own = own if second_order else as_leaves(own)
+            logits = classifier({**weights, **own}, support, second_order)
+            losses = task_losses(logits, labels, self.smoothing, self.loss)
+            gradients = list(differentiate(losses.sum(), list(own.values()), second_order))
             with torch.set_grad_enabled(keep_graph):
                 if self.curvature:
                     gradients = self.curvature.transform(
-                        factors, dict(zip(weights, gradients, strict=True))
+                        factors, dict(zip(names, gradients, strict=True))
                     )
-                stepped = torch._foreach_add(list(weights.values()), gradients, alpha=-self.rate)
-            weights = dict(zip(weights, stepped, strict=True))
-            weights = weights if keep_graph else as_leaves(weights)
-        return weights
+                stepped = torch._foreach_add(
+                    [weights[n] for n in names], gradients, alpha=-self.rate
+                )
+            weights = {**weights, **dict(zip(names, stepped, strict=True))}
+        return weights if keep_graph else as_leaves(weights)
 
     def meta_gradients(
         self,
@@ -109,13 +124,15 @@ class InnerLoop:
         """
         initial = self.initial_weights(len(support))
         factors = self.curvature.for_tasks(len(support)) if self.curvature else []
+        keep_graph = second_order or bool(factors) or self.classifier.cosine
+        prepared, ways = self.classifier.prepare(support), self.classifier.ways
         adapted = self.adapt(
-            initial, self.classifier.prepare(support), support_labels, second_order, factors
+            initial, prepared, support_labels, ways, keep_graph, second_order, factors
         )
         logits = self.classifier(adapted, self.classifier.prepare(query))
         losses = task_losses(logits, query_labels, self.smoothing, self.loss)
         # Tasks share no weights, so one backward pass of the sum gives each its own gradient.
-        sources = initial if second_order or factors else adapted
+        sources = initial if keep_graph else adapted
         gradients = differentiate(losses.sum(), [*sources.values(), *factors])
         flat = torch.cat([gradient.reshape(len(support), -1) for gradient in gradients], 1)
         return flat, losses.detach(), (logits.argmax(-1) == query_labels).to(flat.dtype).mean(-1)

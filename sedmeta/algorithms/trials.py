@@ -26,22 +26,22 @@ def triton_trial(backbone: FewShotCRNN, tasks: Tensor, fast: bool) -> Sequence[T
 
 
 def vmap_trial(inner_loop: InnerLoop, tasks: Tensor, fast: bool) -> Sequence[Tensor]:
-    """Logits, gradients, and logits by stored statistics, for `(tasks, clips, bands, frames)`."""
+    """Embeddings of `(tasks, clips, bands, frames)`, gradients, and those of the scoring pass."""
     classifier = inner_loop.classifier
 
     def one_pass(clips: Tensor) -> list[Tensor]:
         weights, statistics = inner_loop.initial_weights(len(clips)), Tape()
-        prepared = classifier.prepare(clips)
+        prepared, network = classifier.prepare(clips), classifier.embed
         if fast:  # dropout's masks differ between the paths, so it can only show that it runs
-            classifier(weights, prepared)
+            network(weights, prepared)
         with evaluating(classifier):
-            logits = classifier(weights, prepared)
-            parts = differentiate(logits.logsumexp(-1).sum(), list(weights.values()))
+            embeddings = network(weights, prepared)
+            parts = differentiate(embeddings.logsumexp(-1).sum(), list(weights.values()))
             with torch.no_grad():
                 with statistics.recording():
-                    classifier(weights, prepared)
+                    network(weights, prepared)
                 with statistics.replaying():
-                    scored = classifier(weights, classifier.prepare(clips))
-        return [logits, torch.cat([part.reshape(len(clips), -1) for part in parts], 1), scored]
+                    scored = network(weights, classifier.prepare(clips))
+        return [embeddings, torch.cat([part.reshape(len(clips), -1) for part in parts], 1), scored]
 
     return in_passes(one_pass, len(tasks) if fast else 1, tasks)

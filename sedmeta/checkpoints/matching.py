@@ -10,6 +10,7 @@ from sedmeta.checkpoints.reading import Checkpoint
 from sedmeta.core.errors import some_of
 
 _BACKBONE = re.compile(r"^(classifier\.|networks\.student\.)?backbone\.")
+_HEADS_NORM = re.compile(r"^(classifier\.norm|head\.2)\.")  # MAML's, and the embedding methods'
 # These follow from the other weights and from validation.
 _DERIVED = re.compile(r"networks\.teacher\.|(chosen|thresholds|smoothings|centre)$")
 _BY_CLASS = re.compile(r"(networks\.student\.(linear|attention)|linear)\.(weight|bias)$")
@@ -50,7 +51,7 @@ def match_weights(
     for name, own in state.items():
         if _DERIVED.match(name) or (name.startswith("frontend.") and not same_frontend):
             continue
-        theirs = offered.get(_BACKBONE.sub("backbone.", name))
+        theirs = offered.get(_common_name(name))
         if theirs is not None and _BY_CLASS.match(name) and theirs.shape[1:] == own.shape[1:]:
             match.shared_classes = [label for label in classes if label in known]
             rows = own.clone()
@@ -73,4 +74,8 @@ def _tested_weights(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
             for k, v in state.items()
             if k.startswith("networks.teacher.")
         }
-    return {_BACKBONE.sub("backbone.", name): values for name, values in state.items()}
+    return {_common_name(name): values for name, values in state.items()}
+
+
+def _common_name(name: str) -> str:
+    return _HEADS_NORM.sub("norm.", _BACKBONE.sub("backbone.", name))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sedmeta.config.merging import flattened, merged, nested  # noqa: F401
+from sedmeta.config.merging import merged, nested
 from sedmeta.config.yaml_files import Config, read_yaml
 from sedmeta.core.errors import SedmetaError, require, suggestion
 

@@ -3,8 +3,10 @@
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from sedmeta.backbones.modes import LayerModes, norm_layers
 from sedmeta.ops.precision import full_precision, widened
@@ -17,24 +19,48 @@ from sedmeta.ops.task_axis import (
     without_running_statistics,
 )
 
-_HEAD = ("norm.weight", "norm.bias", "linear.weight", "linear.bias")
+_FIRST_SCALE = 10.0
+
+
+class Pooled(NamedTuple):
+    """Clips that have been through the backbone and the pooling, as an input of the classifier."""
+
+    values: Tensor  # (tasks, clips, width)
 
 
 class EpisodeClassifier(nn.Module):
-    """Backbone, pooling over time, dropout, batch norm and a linear layer, for many tasks.
+    """Backbone, pooling over time, dropout, batch norm and an output layer, for many tasks.
 
-    Batch norm uses each episode's statistics, except where `modes` says that it keeps its own.
+    Args:
+        modes: The backbone. Its batch norm uses each episode's statistics, except where this says
+            that it keeps its own.
+        pooling: From its steps to one vector.
+        dropout: After that.
+        cosine: Give a multiple of the cosine to each row of `linear.weight`, which a task supplies.
+        stored_statistics: For the head's batch norm, in place of each episode's.
     """
 
-    def __init__(self, modes: LayerModes, pooling: nn.Module, dropout: float) -> None:
+    def __init__(
+        self,
+        modes: LayerModes,
+        pooling: nn.Module,
+        dropout: float,
+        cosine: bool = False,
+        stored_statistics: bool = False,
+    ) -> None:
         super().__init__()
         self.modes, self.backbone, self.pooling = modes, modes.backbone, pooling
         self.dropout = nn.Dropout(dropout)
+        self.cosine, self.stored_statistics = cosine, stored_statistics
 
     def size_to(self, width: int, ways: int) -> None:
         """Make a new head, from the backbone's `width` to `ways` classes."""
-        self.norm = nn.BatchNorm1d(width, track_running_stats=False)
-        self.linear = nn.Linear(width, ways)
+        self.ways = ways
+        self.norm = nn.BatchNorm1d(width, track_running_stats=self.stored_statistics)
+        if self.cosine:
+            self.scale = nn.Parameter(torch.tensor(_FIRST_SCALE))
+        else:
+            self.linear = nn.Linear(width, ways)
 
     @property
     def is_task_batched(self) -> bool:
@@ -53,18 +79,26 @@ class EpisodeClassifier(nn.Module):
             and not any(m._forward_hooks or m._forward_pre_hooks for m in self.backbone.modules())
         )
 
+    @property
+    def episode_norms(self) -> list[_BatchNorm]:
+        """The batch-norm layers before the head that use each episode's statistics."""
+        kept = self.modes.keeps_statistics()
+        layers = norm_layers(self.backbone) + norm_layers(self.pooling)
+        return [layer for layer in layers if layer not in kept or layer.running_mean is None]
+
     def episode_statistics(self) -> AbstractContextManager[None]:
         """Within this, the backbone and the pooling normalise as they do in an episode."""
-        kept = self.modes.keeps_statistics()
-        return without_running_statistics([n for n in norm_layers(self) if n not in kept])
+        return without_running_statistics(self.episode_norms)
 
     def prepare(self, features: Tensor) -> Any:
-        """The input of `embed` and `forward`, from `(tasks, clips, bands, frames)`."""
+        """The input of `pool`, `embed` and `forward`, from `(tasks, clips, bands, frames)`."""
         backbone: Any = self.backbone
         return _Prepared(backbone.prepare_tasks(features)) if self.is_task_batched else features
 
-    def embed(self, weights: Weights, prepared: Any, second_order: bool = False) -> Tensor:
-        """`(tasks, clips, width)`: what the linear layer sees."""
+    def pool(self, weights: Weights, prepared: Any, second_order: bool = False) -> Pooled:
+        """The backbone and the pooling, unless they have been applied already."""
+        if isinstance(prepared, Pooled):
+            return prepared
         backbone: Any = self.backbone
         with self.episode_statistics():
             if isinstance(prepared, _Prepared):
@@ -74,20 +108,41 @@ class EpisodeClassifier(nn.Module):
             steps = widened(steps)
             with full_precision(steps.device):
                 if pooling_weights := below(weights, "pooling"):
-                    pooled = over_tasks(self.pooling, pooling_weights, steps)
-                else:
-                    pooled = self.pooling(steps.flatten(0, 1)).unflatten(0, steps.shape[:2])
-        side_by_side = self.dropout(pooled).transpose(0, 1).flatten(1)
-        gain, shift = (self._of_head(weights, name, len(steps)).flatten() for name in _HEAD[:2])
-        normalised = episode_norm(side_by_side, gain, shift, self.norm.eps)
-        return normalised.unflatten(1, (len(steps), -1)).transpose(0, 1)
+                    return Pooled(over_tasks(self.pooling, pooling_weights, steps))
+                return Pooled(self.pooling(steps.flatten(0, 1)).unflatten(0, steps.shape[:2]))
+
+    def embed(self, weights: Weights, prepared: Any, second_order: bool = False) -> Tensor:
+        """`(tasks, clips, width)`: what the output layer sees."""
+        pooled, norm = self.dropout(self.pool(weights, prepared, second_order).values), self.norm
+        gain, shift = (self._of_head(weights, f"norm.{k}", len(pooled)) for k in ("weight", "bias"))
+        if norm.running_mean is not None and norm.running_var is not None:
+            standard = (pooled - norm.running_mean) * (norm.running_var + norm.eps).rsqrt()
+            return standard * gain[:, None] + shift[:, None]
+        side_by_side = pooled.transpose(0, 1).flatten(1)
+        normalised = episode_norm(side_by_side, gain.flatten(), shift.flatten(), norm.eps)
+        return normalised.unflatten(1, (len(pooled), -1)).transpose(0, 1)
 
     def forward(self, weights: Weights, prepared: Any, second_order: bool = False) -> Tensor:
         """Logits `(tasks, clips, ways)`. At `second_order`, they will be differentiated twice."""
         embeddings = self.embed(weights, prepared, second_order)
-        weight, bias = (self._of_head(weights, name, len(embeddings)) for name in _HEAD[2:])
+        rows = self._of_head(weights, "linear.weight", len(embeddings))
         with full_precision(embeddings.device):
-            return embeddings @ weight.mT + bias[:, None]
+            if self.cosine:
+                cosines = F.normalize(embeddings, dim=-1) @ F.normalize(rows, dim=-1).mT
+                return self._of_head(weights, "scale", len(rows))[:, None, None] * cosines
+            return embeddings @ rows.mT + self._of_head(weights, "linear.bias", len(rows))[:, None]
+
+    def output_layer_from(self, embeddings: Tensor, labels: Tensor, ways: int) -> dict[str, Tensor]:
+        """One that picks the nearest prototype of the support's `(tasks, clips, width)`."""
+        if self.cosine:
+            centres = prototypes(F.normalize(embeddings, dim=-1), labels, ways)
+            return {"linear.weight": F.normalize(centres, dim=-1)}
+        centres = prototypes(embeddings, labels, ways)
+        scale = centres.shape[-1] ** -0.5  # keeps the softmax off its flat ends
+        return {
+            "linear.weight": scale * centres,
+            "linear.bias": -scale / 2 * centres.square().sum(-1),
+        }
 
     def _of_head(self, weights: Weights, name: str, tasks: int) -> Tensor:
         if name in weights:

@@ -1,7 +1,7 @@
 """What the methods that compare embeddings share."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -14,10 +14,9 @@ from sedmeta.core.batches import DataSummary, Episodes
 from sedmeta.core.errors import require_at_least, require_fraction
 from sedmeta.heads.classifier import prototypes
 from sedmeta.methods.few_shot import FewShotMethod, Scorer
+from sedmeta.methods.known_clips import in_small_passes
 from sedmeta.ops.operations import SharedOperations
 from sedmeta.ops.precision import full_precision, widened
-
-_VALUES_PER_PASS = {"cpu": 400_000, "cuda": 5_000_000}
 
 
 class EmbeddingMethod(FewShotMethod):
@@ -47,7 +46,6 @@ class EmbeddingMethod(FewShotMethod):
         require_fraction(dropout=dropout)
         self.head = nn.Sequential(pooling or MeanMaxPooling(), nn.Dropout(dropout))
         self.width, self.embedding_width = width, 0
-        self.known: dict[int, Tensor] = {}
 
     def build_head(self, summary: DataSummary, width: int) -> None:
         """The layers that give the embedding. They serve any classes, so they are built once."""
@@ -89,14 +87,9 @@ class EmbeddingMethod(FewShotMethod):
             with full_precision(steps.device):
                 return self.head(steps).unflatten(0, inputs.shape[:-2])
 
-    @torch.no_grad()
     def embed_in_passes(self, features: Tensor) -> Tensor:
         """As `forward`, a few clips at a time and without gradients."""
-        clips = features.flatten(0, -3)
-        size = max(1, _VALUES_PER_PASS[self.device.type] // clips.shape[1:].numel())
-        return torch.cat([self(part.to(self.device)) for part in clips.split(size)]).unflatten(
-            0, features.shape[:-2]
-        )
+        return in_small_passes(self, features, self.device)
 
     def adapt(self, support: Tensor, labels: Tensor, ways: int) -> Scorer:
         """Embed stored features `(tasks, clips, bands, frames)`, whose labels are `(clips,)`."""
@@ -111,22 +104,7 @@ class EmbeddingMethod(FewShotMethod):
     def score_episodes(self, batch: Episodes) -> Sequence[Tensor]:
         """Logits `(tasks, queries, ways)`, twice: here the two protocols are the same."""
         support, query = (
-            self._embed_once(batch.support, batch.support_ids),
-            self._embed_once(batch.query, batch.query_ids),
+            self.known.vectors(self, batch.support, batch.support_ids),
+            self.known.vectors(self, batch.query, batch.query_ids),
         )
         return [self.similarity(query, support, batch.support_labels, batch.ways)] * 2
-
-    def _embed_once(self, features: Tensor, ids: Tensor) -> Tensor:
-        """Thousands of tasks share a few hundred clips. Negative ids are not met again."""
-        numbers = ids.flatten().tolist()
-        new = {number: place for place, number in enumerate(numbers) if number not in self.known}
-        if new:
-            embeddings = self.embed_in_passes(features.flatten(0, 1)[list(new.values())])
-            self.known.update(zip(new, embeddings, strict=True))
-        found = [self.known.pop(number) if number < 0 else self.known[number] for number in numbers]
-        return torch.stack(found).unflatten(0, ids.shape)
-
-    def train(self, mode: bool = True) -> Self:
-        """Lightning sets the mode before each evaluation, for which the weights may be new."""
-        self.known = {}
-        return super().train(mode)

@@ -11,16 +11,19 @@ import torch
 from torch import Tensor, nn
 
 from sedmeta._utils.files import atomic_write
+from sedmeta._utils.subsampling import evenly_spaced
 from sedmeta.audio.frontend import FrontEnd, LogMel
 from sedmeta.core.batches import Episodes
 from sedmeta.core.errors import require
 from sedmeta.interface import FEW_SHOT, EpisodeSource
 from sedmeta.methods.augmentation import augmented_episodes
 from sedmeta.methods.base import Method
+from sedmeta.methods.known_clips import KnownClips
 from sedmeta.metrics.episodes import EpisodeAccuracy, EpisodeMacroPrecision, EpisodeMAP
 from sedmeta.ops.ranks import gather_rows
 
 _METRICS = {"acc": EpisodeAccuracy, "map": EpisodeMAP, "macro_precision": EpisodeMacroPrecision}
+_CLIPS_FOR_STATISTICS = 512
 _PROTOCOLS = ("", "_transductive")
 
 
@@ -51,7 +54,13 @@ class FewShotMethod(Method):
     ) -> None:
         super().__init__(backbone, frontend or LogMel(), **kwargs)
         self.episode_metrics = _new_metrics()
+        self.known = KnownClips()
         self._kept: list[list[Tensor]] = []
+
+    def train(self, mode: bool = True) -> Self:
+        """Lightning sets the mode before each evaluation, for which the weights may be new."""
+        self.known.clear()
+        return super().train(mode)
 
     def adapt(self, support: Tensor, labels: Tensor, ways: int) -> Scorer:
         """Learn from stored features `(tasks, clips, bands, frames)` with labels `(clips,)`."""
@@ -73,6 +82,11 @@ class FewShotMethod(Method):
     def metric_names(self) -> list[str]:
         """The keys of a validation's `results`."""
         return [*self.episode_metrics, *(f"acc{protocol}_ci95" for protocol in _PROTOCOLS)]
+
+    def training_sample(self) -> Tensor:
+        """Stored features `(clips, bands, frames)` of enough training clips for statistics."""
+        sample = self.data.training_sample()
+        return sample[evenly_spaced(_CLIPS_FOR_STATISTICS, len(sample))]
 
     def _probabilities(self, batch: Episodes) -> Tensor:
         """`(tasks, 2, queries, ways)`: each query alone, and transductive."""

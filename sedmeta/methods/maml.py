@@ -4,23 +4,28 @@ import copy
 import functools
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from sedmeta.algorithms.curvature import Curvature
 from sedmeta.algorithms.inner_loop import InnerLoop, in_passes
 from sedmeta.algorithms.trials import triton_trial, vmap_trial
 from sedmeta.algorithms.weighting import MinNormWeighting
 from sedmeta.audio.frontend import FrontEnd
+from sedmeta.backbones.contract import evaluating
 from sedmeta.backbones.few_shot_crnn import FewShotCRNN
+from sedmeta.backbones.modes import norm_layers
 from sedmeta.backbones.pooling import MeanMaxPooling
 from sedmeta.core.batches import DataSummary, Episodes
 from sedmeta.core.errors import require, require_at_least, require_fraction
-from sedmeta.heads.classifier import EpisodeClassifier
+from sedmeta.heads.classifier import EpisodeClassifier, Pooled
 from sedmeta.methods.base import Gradient, require_no_weights
 from sedmeta.methods.few_shot import FewShotMethod, Scorer
+from sedmeta.methods.known_clips import in_small_passes
+from sedmeta.methods.optimization import parameters_of
 from sedmeta.ops.compiler import has_triton
 from sedmeta.ops.cuda_graph import GraphedStep
 from sedmeta.ops.fast_paths import Trial
@@ -47,6 +52,11 @@ class MAML(FewShotMethod):
         curvature: Also learn how to reshape the inner gradients: Meta-Curvature.
         label_smoothing: The share of the target that goes to the wrong classes.
         dropout: Before the head's batch norm.
+        head: `cosine` makes the output layer anew for each task, from its support's prototypes,
+            and so serves any number of ways.
+        adapted_parts: What the inner steps change: `head`, `backbone`, or `backbone.LAYER`.
+        batch_norm: `stored` keeps the statistics of a backbone that has been trained, in place of
+            each episode's.
         max_tasks_per_pass: Lower it if a large backbone runs out of memory.
     """
 
@@ -65,6 +75,9 @@ class MAML(FewShotMethod):
         label_smoothing: float = 0.1,
         dropout: float = 0.3,
         *,
+        head: Literal["linear", "cosine"] = "linear",
+        adapted_parts: Sequence[str] = ("backbone", "head"),
+        batch_norm: Literal["episode", "stored"] = "episode",
         max_tasks_per_pass: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -73,7 +86,14 @@ class MAML(FewShotMethod):
         self.weighting = weighting or MinNormWeighting()
         require_no_weights(weighting=self.weighting)
         del self._modules["backbone"]  # it is the classifier's
-        self.classifier = EpisodeClassifier(self.modes, pooling or MeanMaxPooling(), dropout)
+        stored, self.adapted_parts = batch_norm == "stored", adapted_parts
+        if stored:
+            self.modes.in_eval |= {
+                n for n, m in backbone.named_modules() if isinstance(m, _BatchNorm)
+            }
+        self.classifier = EpisodeClassifier(
+            self.modes, pooling or MeanMaxPooling(), dropout, head == "cosine", stored
+        )
         self.inner_steps, self.inner_rate, self.second_order = inner_steps, inner_rate, second_order
         self.label_smoothing, self.learns_curvature = label_smoothing, curvature
         self.max_tasks_per_pass = max_tasks_per_pass
@@ -83,6 +103,8 @@ class MAML(FewShotMethod):
     def _require_valid(self) -> None:
         require_at_least(0, inner_steps=self.inner_steps, inner_rate=self.inner_rate)
         require_at_least(1, max_tasks_per_pass=self.max_tasks_per_pass)
+        for part in self.adapted_parts:
+            parameters_of(self, part)
 
     def change(self, **options: Any) -> None:
         """Set some of the `test_options` of a trained method."""
@@ -105,7 +127,9 @@ class MAML(FewShotMethod):
     def inner_loop(self) -> InnerLoop:
         """With the method's present settings."""
         settings = self.inner_steps, self.inner_rate, self.label_smoothing
-        return InnerLoop(self.classifier, *settings, self.curvature, self.supervised_loss)
+        return InnerLoop(
+            self.classifier, *settings, self.curvature, self.supervised_loss, self.adapted_parts
+        )
 
     @property
     def trained_backbone(self) -> nn.Module:
@@ -166,6 +190,8 @@ class MAML(FewShotMethod):
 
     def prepare_step(self) -> None:
         """On a GPU, start a new graph."""
+        if self.classifier.stored_statistics and not self.classifier.norm.num_batches_tracked:
+            self._find_the_heads_statistics()
         require(
             not self.curvature or self._adapted_shapes().keys() == self.curvature.positions.keys(),
             "Meta-Curvature's matrices are for the layers that were trainable when it was sized. "
@@ -174,6 +200,33 @@ class MAML(FewShotMethod):
         self.graphed = None
         if self.device.type == "cuda" and self.may_capture:
             self.graphed = GraphedStep(self.meta_gradients, self.classifier, self.fast_paths)
+
+    def _find_the_heads_statistics(self) -> None:
+        """They come from the training clips, unless a warm start has brought some."""
+        require(
+            all(n.running_mean is None or n.running_mean.any() for n in norm_layers(self.backbone)),
+            "batch_norm stored needs a trained backbone: use --init_from or stages.",
+        )
+        with evaluating(self.classifier):
+            pooled = in_small_passes(self._pool_alone, self.training_sample(), self.device)
+        variance, mean = torch.var_mean(pooled, 0)
+        found = {
+            "running_mean": mean,
+            "running_var": variance,
+            "num_batches_tracked": torch.tensor(1),
+        }
+        self.classifier.norm.load_state_dict(found, strict=False)
+
+    def _pool_alone(self, features: Tensor) -> Tensor:
+        """`(clips, width)`, from the backbone's own weights and stored features."""
+        weights = self.inner_loop.initial_weights(1)
+        return self.classifier.pool(weights, self._prepare(features[None])).values[0]
+
+    def _prepare(self, features: Tensor | Pooled) -> Any:
+        # Lightning evaluates in inference mode, whose tensors autograd refuses until cloned.
+        if isinstance(features, Pooled):
+            return Pooled(features.values.clone())
+        return self.classifier.prepare(self.network_input(features.clone()))
 
     def forget_step(self) -> None:
         """Free the graph."""
@@ -201,37 +254,43 @@ class MAML(FewShotMethod):
     def adapt(self, support: Tensor, labels: Tensor, ways: int) -> Scorer:
         """Take the inner steps on stored features `(tasks, clips, bands, frames)`."""
         self._check_triton(support)
-        classifier, statistics = self.classifier, Tape()
-        # Lightning evaluates in inference mode, whose tensors autograd refuses until cloned.
+        return self._adapt(support, labels, ways)
+
+    def _adapt(self, support: Tensor | Pooled, labels: Tensor, ways: int) -> Callable[..., Tensor]:
+        loop, statistics = self.inner_loop, Tape()
         with torch.inference_mode(False), torch.enable_grad():
-            prepared, labels = (
-                classifier.prepare(self.network_input(support.clone())),
-                labels.clone(),
+            weights = loop.initial_weights(
+                len(support.values if isinstance(support, Pooled) else support)
             )
-            weights = self.inner_loop.initial_weights(len(support))
-            if ways != classifier.linear.out_features:
-                weights = self.inner_loop.with_prototype_head(weights, prepared, labels, ways)
-            adapted = self.inner_loop.adapt(weights, prepared, labels)
-            with torch.no_grad(), statistics.recording():
-                classifier(adapted, prepared)
+            prepared = self._prepare(support)
+            adapted = loop.adapt(weights, prepared, labels.clone(), ways)
+            if self.classifier.episode_norms or not self.classifier.stored_statistics:
+                with torch.no_grad(), statistics.recording():
+                    self.classifier(adapted, prepared)
 
         @torch.no_grad()
-        def score(query: Tensor, transductive: bool = False) -> Tensor:
+        def score(query: Tensor | Pooled, transductive: bool = False) -> Tensor:
             with nullcontext() if transductive else statistics.replaying():
-                return classifier(adapted, classifier.prepare(self.network_input(query)))
+                return self.classifier(adapted, self._prepare(query))
 
         return score
 
     def score_episodes(self, batch: Episodes) -> Sequence[Tensor]:
         """Logits `(tasks, queries, ways)`: with each query alone, and transductive."""
 
-        def one_pass(support: Tensor, query: Tensor) -> list[Tensor]:
-            score = self.adapt(support, batch.support_labels, batch.ways)
+        def one_pass(support: Any, query: Any) -> list[Tensor]:
+            score = self._adapt(support, batch.support_labels, batch.ways)
             return [score(query), score(query, transductive=True)]
 
         self.check_fast_paths(batch.support)
+        pools_alone = self.inner_loop.pools_once and not self.classifier.episode_norms
         # So that a test repeats its figures on a GPU too.
         with torch.backends.cudnn.flags(enabled=True, deterministic=self.trainer.state.fn != "fit"):
+            if pools_alone:
+                sides = (batch.support, batch.support_ids), (batch.query, batch.query_ids)
+                return one_pass(
+                    *(Pooled(self.known.vectors(self._pool_alone, *own)) for own in sides)
+                )
             return in_passes(
                 one_pass, self.tasks_per_pass(batch.support), batch.support, batch.query
             )

@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sedmeta._utils.seeds import generator, run_seed
-from sedmeta._utils.subsampling import evenly_spaced
 from sedmeta.algorithms.losses import class_errors
 from sedmeta.audio.frontend import FrontEnd
 from sedmeta.backbones.contract import evaluating
@@ -18,8 +17,6 @@ from sedmeta.heads.classifier import prototypes
 from sedmeta.methods.embedding import EmbeddingMethod
 from sedmeta.ops.precision import full_precision
 from sedmeta.ops.ranks import own_share
-
-_CLIPS_FOR_THE_CENTRE = 512
 
 
 class ProtoNet(EmbeddingMethod):
@@ -132,10 +129,8 @@ class SimpleShot(_Pretrained):
             self._find_centre()
 
     def _find_centre(self) -> None:
-        sample = self.data.training_sample()
-        sample = sample[evenly_spaced(_CLIPS_FOR_THE_CENTRE, len(sample))]
         with evaluating(self), full_precision(self.device):
-            self.centre.copy_(self.embed_in_passes(sample).mean(0))
+            self.centre.copy_(self.embed_in_passes(self.training_sample()).mean(0))
 
     def similarity(self, query: Tensor, support: Tensor, labels: Tensor, ways: int) -> Tensor:
         """Logits `(tasks, queries, ways)`, by distance between centred unit vectors."""

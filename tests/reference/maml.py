@@ -97,3 +97,30 @@ def min_norm_weights(gram):
         method="SLSQP",
         options={"ftol": 1e-14, "maxiter": 1000},
     ).x
+
+
+def cosine_task(model, scale, support, labels, query, adapts, steps, rate, smoothing, second_order):
+    """A task's query logits, with a cosine head that starts from the support's prototypes.
+
+    `model` gives embeddings, and `adapts` says which weights take the steps.
+    """
+    weights = {name: p for name, p in model.named_parameters() if p.requires_grad}
+    units = F.normalize(functional_call(model, weights, support), dim=1)
+    rows = torch.stack([units[labels == label].mean(0) for label in labels.unique()])
+    weights |= {"rows": F.normalize(rows, dim=1), "scale": scale}
+
+    def logits(weights, clips):
+        network = {name: w for name, w in weights.items() if name not in ("rows", "scale")}
+        embeddings = functional_call(model, network, clips)
+        return weights["scale"] * F.cosine_similarity(embeddings[:, None], weights["rows"], dim=2)
+
+    for _ in range(steps):
+        moving = {name: 1 * w for name, w in weights.items() if adapts(name)}
+        support_loss = loss(logits(weights | moving, support), labels, smoothing)
+        slopes = torch.autograd.grad(
+            support_loss, list(moving.values()), create_graph=second_order, materialize_grads=True
+        )
+        weights = weights | {
+            name: weights[name] - rate * g for name, g in zip(moving, slopes, strict=True)
+        }
+    return logits(weights, query)

@@ -101,10 +101,7 @@ def test_data_may_move_but_not_change(sedmeta, request, class_folders, tmp_path)
     assert sedmeta(*command, "--data.root", moved, "--trainer.max_steps=4").json
     write_sound(moved / "low_tone" / "0.wav", seconds=1.0)
     assert "other data" in sedmeta(*command, "--data.root", moved, "--trainer.max_steps=5").refusal
-    assert (
-        "data.root"
-        in sedmeta(*command, "--data.root", class_folders, "--trainer.max_steps=4").refusal
-    )
+    assert sedmeta(*command, "--data.root", class_folders, "--trainer.max_steps=4").json
 
 
 def test_two_jobs_cannot_write_one_folder(sedmeta, request, tmp_path):

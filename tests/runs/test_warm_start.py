@@ -38,7 +38,7 @@ def test_a_backbone_passes_between_methods_and_tasks(sedmeta, detector, class_fo
     for source, method in {"first": "protonet", "protonet": "maml"}.items():
         command = "fit", f"{method}/esc50", "--data=folders", "--data.root", class_folders, *sizes
         outcome = sedmeta(*command, NET, STILL, "--out", method, "--init_from", source)
-        assert "7 of the backbone's 7 tensors, 0 of the head's" in outcome.err
+        assert "7 of the backbone's 7 tensors" in outcome.err
         assert torch.equal(convolution(method), convolution("first"))
     assert "another front end" in detector(NET, STILL, "--init_from=maml").err
     assert torch.equal(convolution("run"), convolution("first"))
