@@ -1,6 +1,36 @@
 """Small, randomly initialised models of each Hugging Face family, saved to a folder."""
 
+import string
+
+import pytest
+
 FAMILIES = ("ast", "clap", "whisper", "wav2vec2")
+CLAP = "laion/clap-htsat-fused"
+_TOKENS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "Ġ", ".", *string.ascii_letters]
+
+
+def cached_clap():
+    """The folder of the real model. The test is skipped unless all of it is in the cache."""
+    from huggingface_hub import try_to_load_from_cache
+
+    names = "config.json", "preprocessor_config.json", "tokenizer.json", "model.safetensors"
+    paths = [try_to_load_from_cache(CLAP, name) for name in names]
+    if not all(isinstance(path, str) for path in paths):
+        pytest.skip(f"{CLAP} is not cached")
+    return paths[0].removesuffix(names[0])
+
+
+def options(folder, frozen):
+    """Those that put the model in `folder` into a preset."""
+    frontend, backbone = (
+        ("Embeddings", "EmbeddingAdapter") if frozen else ("Features", "HuggingFaceEncoder")
+    )
+    own = [
+        f"--model.frontend=sedmeta.backbones.HuggingFace{frontend}",
+        f"--model.frontend.model={folder}",
+    ]
+    own += [f"--model.backbone=sedmeta.backbones.{backbone}", "--model.inner_rate=0.01"]
+    return own if frozen else [*own, f"--model.backbone.model={folder}"]
 
 
 def save_small_model(family, folder):
@@ -26,9 +56,10 @@ def save_small_model(family, folder):
             "hidden_size": 16,
         }
         audio |= {"spec_size": 64, "num_mel_bins": 16, "window_size": 4}
-        model = hf.ClapModel(
-            hf.ClapConfig(text_config=layer | {"vocab_size": 9}, audio_config=audio)
-        )
+        text = layer | {"vocab_size": len(_TOKENS)}
+        model = hf.ClapModel(hf.ClapConfig(text_config=text, audio_config=audio))
+        vocabulary = {token: index for index, token in enumerate(_TOKENS)}
+        hf.RobertaTokenizer(vocabulary, []).save_pretrained(folder)
         extractor = hf.ClapFeatureExtractor(
             feature_size=16, max_length_s=2, truncation="rand_trunc"
         )

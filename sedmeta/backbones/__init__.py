@@ -6,15 +6,15 @@ from sedmeta.backbones.deep_cnn import DeepCNN
 from sedmeta.backbones.dropout import TapedDropout
 from sedmeta.backbones.few_shot_crnn import FewShotCRNN
 from sedmeta.backbones.pooling import FirstStep, LastStep, MeanMaxPooling, MeanPooling
-from sedmeta.backbones.pretrained.hugging_face import (
-    EmbeddingAdapter,
-    HuggingFaceEmbeddings,
-    HuggingFaceEncoder,
-    HuggingFaceFeatures,
-)
+from sedmeta.backbones.pretrained.adapters import EmbeddingAdapter
+from sedmeta.backbones.pretrained.fine_tuning import HuggingFaceEncoder, HuggingFaceFeatures
+from sedmeta.backbones.pretrained.frozen import HuggingFaceEmbeddings
+from sedmeta.backbones.pretrained.last_stage import ClapLastStage, ClapLowerStages
 
 __all__ = [
     "CRNN",
+    "ClapLastStage",
+    "ClapLowerStages",
     "Conformer",
     "DeepCNN",
     "EmbeddingAdapter",

@@ -13,6 +13,7 @@ from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCL
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from torch import nn
 
+from sedmeta.checkpoints.migrations import with_earlier_defaults
 from sedmeta.config.arguments import Options, as_arguments, named_values, prepared_for, split_off
 from sedmeta.config.cluster import launched_devices
 from sedmeta.config.merging import flattened
@@ -73,6 +74,7 @@ class Setup(LightningCLI):
 
     def completed(self, stored: Config) -> Config:
         """A run's `stored` options, with the defaults of any that have been added since."""
+        stored = with_earlier_defaults(stored)
         own = {name: value for name, value in stored.items() if name != "stages"}
         try:
             config = self.parser.parse_args([f"--config={yaml.safe_dump(own)}"])

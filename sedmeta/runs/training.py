@@ -21,6 +21,7 @@ from sedmeta.config.trainer import lightning_errors_as_messages, make_trainer, o
 from sedmeta.core.errors import SedmetaError, require
 from sedmeta.data.base import StepwiseDataModule
 from sedmeta.runs.folder import LENGTH_OPTIONS, RunFolder
+from sedmeta.runs.kept_settings import kept_settings
 from sedmeta.runs.stage import Stage
 
 log = logging.getLogger(__name__)
@@ -50,7 +51,8 @@ def fit(
         checkpoint_minutes: The longest time between checkpoints.
     """
     arguments = as_arguments(options) + [f"--init_from={init_from}"] * (init_from is not None)
-    setup, run = Setup(preset_with_data(preset, data), arguments), RunFolder(out)
+    config, run = preset_with_data(preset, data), RunFolder(out)
+    setup = Setup(config, arguments + kept_settings(run, preset, config, arguments))
     if setup.trainer_settings["fast_dev_run"]:
         return _rehearse(setup)
     if is_finished(run, setup):

@@ -12,7 +12,7 @@ from torch import nn
 from sedmeta._utils.subsampling import evenly_spaced
 from sedmeta.audio.decoding import loudest_window, read_audio
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.backbones.pretrained.hugging_face import HuggingFaceEmbeddings
+from sedmeta.backbones.pretrained.frozen import HuggingFaceEmbeddings
 from sedmeta.inference.find.candidates import CONTEXT
 from sedmeta.inference.loading import best_device, load_for
 from sedmeta.methods import Method
@@ -50,7 +50,7 @@ class Encoder:
     @classmethod
     def pretrained(cls, name: str) -> "Encoder":
         """A Hugging Face encoder, by its name or folder."""
-        return cls(HuggingFaceEmbeddings(name), _Transposed(), _PRETRAINED_SECONDS)
+        return cls(HuggingFaceEmbeddings(name, pooled=True), _Transposed(), _PRETRAINED_SECONDS)
 
     def fitted_to(self, high_hz: float, sample: list[Stretch]) -> "Encoder":
         """One that hears up to `high_hz`. MAML's batch norm takes its statistics from `sample`."""
