@@ -109,7 +109,10 @@ def _inferred_arguments(module: Any) -> dict[str, Any]:
     """Attributes named like the constructor's arguments, or else defaults, if they give a twin."""
     cls = type(module)
     names = inspect.signature(cls.__init__).parameters
-    arguments = {name: value for name, value in vars(module).items() if name in names}
+    buffers = {
+        name: own for name, own in vars(module).get("_buffers", {}).items() if own is not None
+    }
+    arguments = {name: value for name, value in (vars(module) | buffers).items() if name in names}
     try:
         with torch.random.fork_rng([]):
             twin = cls(**arguments)
@@ -159,6 +162,8 @@ def _to_plain(value: Any) -> Any:
             return value.item()
         case None | bool() | int() | float() | str():
             return value
+        case torch.Tensor():  # such as a loss's class weights
+            return value.detach().cpu().clone()
         case nn.Module():
             return describe(value)
         case Path():
@@ -171,7 +176,7 @@ def _to_plain(value: Any) -> Any:
             return list(map(_to_plain, value))
     raise SedmetaError(
         f"A checkpoint cannot hold the constructor argument {value!r}. "
-        "Use numbers, text, lists, dicts and nn.Module instances."
+        "Use numbers, text, lists, dicts, tensors and nn.Module instances."
     )
 
 

@@ -17,7 +17,7 @@ from sedmeta.corpora.contents import contents_digest
 from sedmeta.corpora.detection.layouts import TRAINING_PARTS, DetectionLayout, find_sources
 from sedmeta.corpora.detection.splits import read_for_testing, read_for_training
 from sedmeta.data.base import Batches, StepwiseDataModule
-from sedmeta.data.mixed_batches import MixedBatches, Window, cut_into_windows
+from sedmeta.data.mixed_batches import OVERHANG_SECONDS, MixedBatches, Window, cut_into_windows
 from sedmeta.interface import DETECTION, DetectionListener, Listener
 from sedmeta.ops.ranks import own_share, world_size
 
@@ -132,8 +132,11 @@ class DetectionDataModule(StepwiseDataModule):
                 for recording in recordings
                 for window in cut_into_windows(recording, self.seconds)
             ]
-        if long := [r.name for r in recordings if r.seconds > 1.2 * self.seconds]:
-            log.info(f"Tagged files are cut to their loudest {self.seconds:g} s: {some_of(long)}.")
+        if long := [r.name for r in recordings if r.seconds > self.seconds + OVERHANG_SECONDS]:
+            log.info(
+                f"{len(long)} tagged files are cut to their loudest {self.seconds:g} s, which may "
+                f"miss a tagged sound; see --data.seconds: {some_of(long)}."
+            )
         return [Window(recording, Excerpt(recording.path), []) for recording in recordings]
 
     def _choose_batch_sizes(self) -> None:

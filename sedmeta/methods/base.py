@@ -25,6 +25,7 @@ from sedmeta.methods.optimization import (
     require_steppable,
     step_schedulers,
 )
+from sedmeta.methods.plug_ins import require_no_weights
 from sedmeta.methods.reporting import ReportingModel
 from sedmeta.ops.fast_paths import FastPaths
 from sedmeta.ops.precision import differentiate, full_precision
@@ -196,6 +197,9 @@ class Method(ReportingModel):
     def configure_callbacks(self) -> list[Callback]:
         """None, but for one that must come before the user's."""
         require_supported(self.trainer)
+        require(
+            self._compiler_ctx is None, "torch.compile cannot take a whole method. Leave it out."
+        )
         own = self.trainer.callbacks  # type: ignore[attr-defined]
         if not any(isinstance(callback, MethodLifecycle) for callback in own):
             own.insert(0, MethodLifecycle())
@@ -237,7 +241,7 @@ class Method(ReportingModel):
             self._warn_of_unreached(gradients)
         if due := self.optimization.accumulated(self, gradients, loss):
             (gradients, loss), is_logged = due, self._is_logged(self.global_step + 1)
-            measured = self.optimization.step(self, gradients, is_logged)
+            measured = self.optimization.step(self, gradients, loss, is_logged)
             step_schedulers(self, "step", self.global_step)
             self.after_optimizer_step()
             if is_logged:
@@ -282,12 +286,3 @@ class Method(ReportingModel):
         """Undo `on_save_checkpoint`."""
         super().on_load_checkpoint(checkpoint)
         self.optimization.load_state_dict(checkpoint["sedmeta"].get("optimization", {}))
-
-
-def require_no_weights(**plug_ins: nn.Module | None) -> None:
-    """Refuse a plug-in that expects to be trained."""
-    for name, module in plug_ins.items():
-        require(
-            module is None or not any(p.requires_grad for p in module.parameters()),
-            f"The {name} cannot have trainable parameters: no gradient reaches them.",
-        )

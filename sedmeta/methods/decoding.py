@@ -12,7 +12,8 @@ from sedmeta.core.errors import require, require_at_least, require_fraction, som
 from sedmeta.core.events import FrameScores
 from sedmeta.heads.detector import Detector, has_clip_token
 from sedmeta.interface import DETECTION
-from sedmeta.methods.base import Method, require_no_weights
+from sedmeta.methods.base import Method
+from sedmeta.methods.plug_ins import require_no_weights
 from sedmeta.ops.devices import exact_float32
 from sedmeta.ops.operations import SharedOperations
 from sedmeta.postprocess.candidates import bounding_boxes, median_filters

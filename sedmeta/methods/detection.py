@@ -19,8 +19,8 @@ from sedmeta.core.events import FrameScores, SystemOutput, Timeline
 from sedmeta.core.thresholding import events_above
 from sedmeta.heads.detector import Prediction
 from sedmeta.interface import DetectionSource
-from sedmeta.methods.augmentation import augmented_clips
 from sedmeta.methods.decoding import DecodingMethod
+from sedmeta.methods.plug_ins import augmented_clips
 from sedmeta.metrics.scoring import Scorer, score_output
 from sedmeta.ops.operations import SharedOperations
 from sedmeta.ops.precision import full_precision

@@ -16,9 +16,9 @@ from sedmeta.audio.frontend import FrontEnd, LogMel
 from sedmeta.core.batches import Episodes
 from sedmeta.core.errors import require
 from sedmeta.interface import FEW_SHOT, EpisodeSource
-from sedmeta.methods.augmentation import augmented_episodes
 from sedmeta.methods.base import Method
 from sedmeta.methods.known_clips import KnownClips
+from sedmeta.methods.plug_ins import augmented_episodes
 from sedmeta.metrics.episodes import EpisodeAccuracy, EpisodeMacroPrecision, EpisodeMAP
 from sedmeta.ops.ranks import gather_rows
 

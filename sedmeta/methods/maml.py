@@ -22,10 +22,11 @@ from sedmeta.backbones.pooling import MeanMaxPooling
 from sedmeta.core.batches import DataSummary, Episodes
 from sedmeta.core.errors import require, require_at_least, require_fraction
 from sedmeta.heads.classifier import EpisodeClassifier, Pooled
-from sedmeta.methods.base import Gradient, require_no_weights
+from sedmeta.methods.base import Gradient
 from sedmeta.methods.few_shot import FewShotMethod, Scorer
 from sedmeta.methods.known_clips import in_small_passes
 from sedmeta.methods.optimization import parameters_of
+from sedmeta.methods.plug_ins import require_no_weights
 from sedmeta.ops.compiler import has_triton
 from sedmeta.ops.cuda_graph import GraphedStep
 from sedmeta.ops.fast_paths import Trial

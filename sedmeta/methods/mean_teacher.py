@@ -16,9 +16,10 @@ from sedmeta.audio.frontend import FrontEnd
 from sedmeta.backbones.conv_stack import ConvStack
 from sedmeta.core.batches import DataSummary, MixedClips
 from sedmeta.core.errors import require, require_at_least, require_fraction
-from sedmeta.methods.base import Gradient, require_no_weights
+from sedmeta.methods.base import Gradient
 from sedmeta.methods.detection import DetectionMethod
 from sedmeta.methods.optimization import OptimizerChoice
+from sedmeta.methods.plug_ins import require_no_weights
 from sedmeta.ops.compiler import has_triton
 from sedmeta.ops.cuda_graph import GraphedStep
 from sedmeta.ops.ranks import world_size

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import torch
+from lightning import LightningModule
 from lightning.pytorch.cli import LRSchedulerCallable, OptimizerCallable
+from lightning.pytorch.trainer import call
+from lightning.pytorch.utilities.model_helpers import is_overridden
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 from torch.optim import LBFGS, Optimizer
@@ -25,6 +28,7 @@ _BY_NAME: dict[str, Callable[..., Optimizer]] = {
     "adam": functools.partial(torch.optim.Adam, fused=True),
     "radam": functools.partial(torch.optim.RAdam, foreach=True),
 }
+_AUTOMATIC_HOOKS = ("optimizer_step", "optimizer_zero_grad", "configure_gradient_clipping")
 _LOSS = ""  # its key among the accumulated gradients, which no parameter has
 
 
@@ -157,15 +161,19 @@ class Optimization:
         return {parameter: sums[names[parameter]] for parameter in gradients}, sums[_LOSS]
 
     def step(
-        self, model: "Method", gradients: Mapping[Tensor, Tensor], measure: bool
+        self, model: "Method", gradients: Mapping[Tensor, Tensor], loss: Tensor, measure: bool
     ) -> dict[str, Tensor | float]:
         """Clip, and step each optimiser. If asked to `measure`, give the rates and the norm."""
         trainer, frozen = model.trainer, self.frozen_now(model)
         groups = [group for optimizer in trainer.optimizers for group in optimizer.param_groups]
         parameters = [parameter for group in groups for parameter in group["params"]]
+        for optimizer in trainer.optimizers:
+            _call_hook(model, "on_before_zero_grad", optimizer)
+        _call_hook(model, "on_before_backward", loss)
         for parameter in parameters:
             is_held = id(parameter) in frozen or not parameter.requires_grad
             parameter.grad = None if is_held else gradients.get(parameter)
+        _call_hook(model, "on_after_backward")
         values: dict[str, Tensor | float] = {}
         if measure or self.gradient_clip:
             norm = nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None])
@@ -194,9 +202,21 @@ class Optimization:
         self.pending, self.sums = state.get("pending", 0), dict(state.get("sums", {}))
 
 
+def _call_hook(model: "Method", name: str, *arguments: object) -> None:
+    """Lightning calls these from `backward`, which a method's own gradient does not go through."""
+    call._call_callback_hooks(model.trainer, name, *arguments)
+    call._call_lightning_module_hook(model.trainer, name, *arguments)
+
+
 def require_steppable(model: "Method") -> None:
-    """Refuse optimisers and schedulers that would not do what their user expects."""
+    """Refuse hooks, optimisers and schedulers that would not do what their user expects."""
     trainer = model.trainer
+    unused = [name for name in _AUTOMATIC_HOOKS if is_overridden(name, model, LightningModule)]
+    require(
+        not unused,
+        f"Under manual optimisation, nothing calls {some_of(unused)}. Use gradient_clip, "
+        "on_before_optimizer_step or after_optimizer_step.",
+    )
     require(
         not any(isinstance(optimizer, LBFGS) for optimizer in trainer.optimizers),
         "LBFGS is not supported: it evaluates the loss again within a step.",

@@ -10,6 +10,7 @@ from typing import Any, Self
 import torch
 from lightning import LightningModule
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 from sedmeta import __version__
 from sedmeta.audio.frontend import FrontEnd
@@ -125,7 +126,7 @@ class SizedModel(RecordsArguments, LightningModule):
         checkpoint = read_checkpoint(find_checkpoint(run))
         theirs = checkpoint["sedmeta"].get("frontend")
         theirs = theirs or checkpoint["sedmeta"]["model"]["init_args"].get("frontend")
-        own = describe(self.frontend)
+        own, theirs = tree_map_only(Tensor, Tensor.tolist, (describe(self.frontend), theirs))
         hears_alike = own == (theirs or own)
         match = match_weights(checkpoint, self.state_dict(), self.data_summary.classes, hears_alike)
         require(
@@ -141,6 +142,10 @@ class SizedModel(RecordsArguments, LightningModule):
     def on_save_checkpoint(self, checkpoint: Checkpoint) -> None:
         """Add the entry `sedmeta`, from which `restore` builds the model again."""
         data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if saved := checkpoint.get(self.CHECKPOINT_HYPER_PARAMS_KEY):
+            # `save_hyperparameters` would pickle the backbone, and the file could not load safely.
+            plain = {name: value for name, value in saved.items() if not callable(value)}
+            checkpoint[self.CHECKPOINT_HYPER_PARAMS_KEY] = plain
         checkpoint["sedmeta"] = {
             "format": CHECKPOINT_FORMAT,
             "version": __version__,

@@ -252,3 +252,45 @@ def test_a_parameter_that_no_gradient_reaches_is_named(kit, caplog):
     model.extra = nn.Parameter(torch.ones(1))
     kit.watched(model, max_steps=1)
     assert "does not reach extra" in caplog.text
+
+
+@only_maml
+def test_the_hooks_around_backward_see_the_loss_and_the_gradient(kit):
+    seen = []
+    hooks = callbacks.LambdaCallback(
+        on_before_backward=lambda trainer, model, loss: seen.append(float(loss)),
+        on_after_backward=lambda trainer, model: seen.append(
+            model.backbone.conv.weight.grad.norm()
+        ),
+    )
+    logged = kit.watched(kit.model(), hooks, max_steps=1).trainer.callback_metrics
+    assert seen[0] == logged["train/loss"]
+    assert 0 < seen[1] < logged["train/gradient_norm"]
+
+
+@only_maml
+def test_a_hook_that_nothing_would_call_and_a_compiled_method_are_refused(kit):
+    class Clipping(MAML):
+        def configure_gradient_clipping(self, *_, **__):
+            pass
+
+    with pytest.raises(sedmeta.SedmetaError, match="configure_gradient_clipping"):
+        kit.watched(kit.model(cls=Clipping))
+    with pytest.raises(sedmeta.SedmetaError, match=r"torch\.compile"):
+        kit.watched(torch.compile(kit.model()))
+
+
+class Saving(MetaMeanTeacher):
+    def __init__(self, backbone: nn.Module, gain: float = 1.0, **kwargs):
+        super().__init__(backbone, **kwargs)
+        self.save_hyperparameters()
+
+
+@only_mmt
+def test_saved_hyperparameters_and_class_weights_leave_a_checkpoint_that_loads(kit):
+    loss = nn.BCEWithLogitsLoss(pos_weight=torch.arange(1.0, 5))
+    kit.watched(kit.model(cls=Saving, gain=3.0, supervised_loss=loss)).trainer.save_checkpoint(
+        "mine.ckpt"
+    )
+    loaded = Saving.load_from_checkpoint("mine.ckpt", allow=["tests"])
+    assert (loaded.hparams.gain, loaded.supervised_loss.pos_weight.tolist()) == (3.0, [1, 2, 3, 4])

@@ -1,10 +1,19 @@
-"""Running a user's augmentation, so that it does not matter which rank has which clip."""
+"""Users' modules beside the backbone. An augmentation sees the clips of all ranks together."""
 
 from torch import Tensor, nn
 
 from sedmeta.core.batches import Episodes, MixedClips
 from sedmeta.core.errors import require
 from sedmeta.ops.ranks import gather_rows, own_share
+
+
+def require_no_weights(**plug_ins: nn.Module | None) -> None:
+    """Refuse a plug-in that expects to be trained."""
+    for name, module in plug_ins.items():
+        require(
+            module is None or not any(p.requires_grad for p in module.parameters()),
+            f"The {name} cannot have trainable parameters: no gradient reaches them.",
+        )
 
 
 def augmented_episodes(augmentation: nn.Module, batch: Episodes) -> Episodes:
