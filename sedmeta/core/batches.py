@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from sedmeta.core.errors import require
+
 
 class Episodes(NamedTuple):
     """One rank's share of a batch of N-way K-shot tasks. All tasks order their labels alike."""
@@ -59,7 +61,11 @@ class DataSummary:
     validation_classes: list[str] = field(default_factory=list)
     contents: str = ""  # a digest of every file's audio, which format 1 lacks
 
-    def is_same_data(self, other: "DataSummary") -> bool:
-        """Whether both describe the same files with the same labels, wherever those lie."""
-        contents = {self.contents, other.contents} - {""}
-        return self.fingerprint == other.fingerprint and len(contents) < 2
+    def require_same_data(self, now: "DataSummary", run: object) -> None:
+        """Refuse to go on with `run`, which this describes, if the data is `now` another."""
+        read_anew = " Or they are read in a new way: see the changelog." * (not self.contents)
+        require(
+            self.fingerprint == now.fingerprint and self.contents in ("", now.contents),
+            f"{run} was trained on other data: files or labels have changed.{read_anew} Restore the "
+            "data, or start a new run, which may take these weights with --init_from.",
+        )

@@ -7,6 +7,7 @@ from typing import Any, cast
 from lightning import LightningDataModule, Trainer
 
 from sedmeta.audio.decoding import Excerpt
+from sedmeta.audio.notices import gathering_notices
 from sedmeta.core.batches import DataSummary
 from sedmeta.core.errors import require, require_at_least
 from sedmeta.core.module_config import RecordsArguments
@@ -60,6 +61,7 @@ class StepwiseDataModule(RecordsArguments, LightningDataModule):
         """The classes, the clips' length and the data's identity."""
         raise NotImplementedError
 
+    @gathering_notices()
     def setup(self, stage: str) -> None:
         """Read every clip that the run will need, so that no fault waits for the test."""
         trained = self.model.summary if stage in ("test", "predict") else None

@@ -15,7 +15,7 @@ from sedmeta.core.events import Timeline
 from sedmeta.corpora.clips.records import fingerprint
 from sedmeta.corpora.contents import contents_digest
 from sedmeta.corpora.detection.layouts import TRAINING_PARTS, DetectionLayout, find_sources
-from sedmeta.corpora.detection.splits import read_for_testing, read_for_training
+from sedmeta.corpora.detection.splits import read_for_testing, read_for_training, require_finished
 from sedmeta.data.base import Batches, StepwiseDataModule
 from sedmeta.data.mixed_batches import OVERHANG_SECONDS, MixedBatches, Window, cut_into_windows
 from sedmeta.interface import DETECTION, DetectionListener, Listener
@@ -93,6 +93,7 @@ class DetectionDataModule(StepwiseDataModule):
 
     def read(self, model: Listener, trained: DataSummary | None) -> None:
         """Find the parts' files and labels, and cut them into windows."""
+        require_finished(self.root)
         sources = find_sources(self.root, self.layout, self.parts, self.real_strong)
         if trained:
             self.seconds = trained.seconds

@@ -11,6 +11,7 @@ class EpisodeSampler:
     Args:
         sources: For each class, the recording that each of its clips was cut from.
         separate_sources: Keep a recording out of opposite sides of a task, where its class allows.
+        fixed_support: Every task has a class's first clips as support, and others as queries.
     """
 
     def __init__(
@@ -20,8 +21,10 @@ class EpisodeSampler:
         shots: int,
         queries: int,
         separate_sources: bool,
+        fixed_support: bool = False,
     ) -> None:
         self.ways, self.shots, self.queries = ways, shots, queries
+        self.fixed_support = fixed_support
         self.sizes = np.array([len(names) for names in sources])
         self.starts = np.cumsum(self.sizes) - self.sizes
         self.sources = np.concatenate(
@@ -41,13 +44,16 @@ class EpisodeSampler:
         sources = self.sources[clips]
         repeats = (np.diff(np.sort(clips), axis=1) == 0).any(1)
         leaks = (sources[:, : self.shots, None] == sources[:, None, self.shots :]).any((1, 2))
-        for row in np.flatnonzero(repeats | leaks):
+        for row in np.flatnonzero(repeats | leaks | self.fixed_support):
             clips[row] = self._draw_one_class(rng, drawn[row])
         support, query = np.split(clips, [self.shots], axis=1)
         return classes, support.reshape(tasks, -1), query.reshape(tasks, -1)
 
     def _draw_one_class(self, rng: np.random.Generator, label: int) -> np.ndarray:
         clips = self.starts[label] + rng.permutation(self.sizes[label])
+        if self.fixed_support:
+            support = self.starts[label] + np.arange(self.shots)
+            return np.concatenate([support, clips[clips > support[-1]][: self.queries]])
         sources = self.sources[clips]
         for_queries = np.isin(sources, sources[: self.queries])
         if (~for_queries).sum() < self.shots:

@@ -15,7 +15,7 @@ from sedmeta.audio.decoding import MAX_CLIP_SECONDS
 from sedmeta.core.batches import DataSummary, Episodes
 from sedmeta.core.errors import require, require_at_least
 from sedmeta.corpora.clips.layouts import Layout, read_clip_corpus
-from sedmeta.corpora.clips.records import fingerprint
+from sedmeta.corpora.clips.records import SupportClip, fingerprint
 from sedmeta.corpora.clips.splits import ByClass, SplitRules, choose_seconds
 from sedmeta.corpora.contents import contents_digest
 from sedmeta.data.base import Batches, StepwiseDataModule
@@ -155,7 +155,8 @@ class EpisodeDataModule(StepwiseDataModule):
     def _sampler(self, by_class: ByClass) -> EpisodeSampler:
         sources = [[clip.source for clip in clips] for clips in by_class.values()]
         ways = min(self.ways, len(by_class))
-        return EpisodeSampler(sources, ways, self.shots, self.queries, self.separate_sources)
+        lent = any(isinstance(clips[0], SupportClip) for clips in by_class.values())
+        return EpisodeSampler(sources, ways, self.shots, self.queries, self.separate_sources, lent)
 
     def summary(self) -> DataSummary:
         """The classes, the clips' length and the data's identity."""

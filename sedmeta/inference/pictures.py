@@ -23,11 +23,12 @@ def draw_recording(item: Input, events: Events, classes: Sequence[str], path: Pa
     analysis = Analysis(rate, window, window // 2, pool, 0, rate / 2, bands=96)
     frames = list(analysis.frames(item.path))
     levels = 10 * np.log10(np.concatenate(frames).T + 1e-12) if frames else None
+    title = item.name.encode(errors="backslashreplace").decode()  # it may not be UTF-8
     with atomic_write(path) as file:
         file.write(
             as_png(
                 timeline_figure(
-                    {"detected": events}, classes, seconds, item.name, levels, analysis.centres
+                    {"detected": events}, classes, seconds, title, levels, analysis.centres
                 )
             )
         )

@@ -164,11 +164,7 @@ class SizedModel(RecordsArguments, LightningModule):
         entry, own = migrated(checkpoint)["sedmeta"], self.data_summary
         stored = DataSummary(**entry["summary"])
         if self._trainer is not None and self.trainer.state.fn == "fit":
-            require(
-                stored.is_same_data(own),
-                "The checkpoint was trained on other data: files or labels have changed. Restore "
-                "the data, or start a new run, which may take these weights with --init_from.",
-            )
+            stored.require_same_data(own, "The checkpoint")
         require(
             self.head_depends_on(stored) == self.head_depends_on(own),
             "The checkpoint's head is for other classes. Load it with load_from_checkpoint.",

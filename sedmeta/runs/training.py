@@ -106,11 +106,7 @@ def is_finished(run: RunFolder, setup: Setup) -> bool:
     then = dataclasses.replace(
         now, fingerprint=record["data_fingerprint"], contents=record.get("data_contents", "")
     )
-    require(
-        then.is_same_data(now),
-        f"{run.path} was trained on other data than data.root now holds: files or labels have "
-        "changed. Choose another --out, or restore the data. `sedmeta test` tests on other data.",
-    )
+    then.require_same_data(now, run.path)
     return True
 
 

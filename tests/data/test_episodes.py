@@ -80,3 +80,9 @@ def test_support_augmentation_keeps_to_its_scope(esc50, scope, sizes):
 def test_validation_uses_as_many_ways_as_it_has_classes(esc50):
     data = set_up(esc50, ways=7)
     assert (data.training_batch(0).ways, next(iter(data.val_dataloader())).ways) == (7, 5)
+
+
+def test_borrowed_training_clips_are_never_queries():
+    sampler = EpisodeSampler([list("abcd"), list("abc")], 2, 2, 1, True, fixed_support=True)
+    _, support, query = sampler.draw(np.random.default_rng(0), 50)
+    assert (set(support.flat), set(query.flat)) == ({0, 1, 4, 5}, {2, 3, 6})

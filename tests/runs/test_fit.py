@@ -114,7 +114,7 @@ def test_a_listed_file_that_is_missing_is_named(fit, esc50, tmp_path):
     ("options", "message"),
     [
         (["--data.shots", 4], "Every class needs 5 clips"),
-        (["--data.ways", 12], "takes 26 classes in all"),
+        (["--data.ways", 13], "takes 28 classes in all"),
         (["--data.wayz", 3], "no option data.wayz. Did you mean data.ways?"),
         (["--model.inner_step=3"], "Did you mean model.inner_steps?"),
         (["--model.backbone.widht=3"], "Did you mean model.backbone.width?"),

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from sedmeta._utils.allocator import reusing_freed_memory
+from sedmeta.audio.notices import gathering_notices
 from sedmeta.checkpoints.reading import find_checkpoint, is_run
 from sedmeta.config.arguments import Options, as_arguments
 from sedmeta.core.errors import require_fraction
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 
 
 @reusing_freed_memory()
+@gathering_notices()
 def detect(
     run: str | Path | Sequence[str | Path],
     audio: Audio,

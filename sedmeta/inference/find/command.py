@@ -8,6 +8,7 @@ import numpy as np
 
 from sedmeta._utils.allocator import reusing_freed_memory
 from sedmeta.audio.decoding import inspect_audio
+from sedmeta.audio.notices import gathering_notices
 from sedmeta.core.errors import require, require_at_least, require_fraction
 from sedmeta.inference.batch import Audio, Input, Outcome, gather_inputs, work_through
 from sedmeta.inference.event_output import EventOutput
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 
 @reusing_freed_memory()
+@gathering_notices()
 def find(
     audio: Audio,
     examples: str | Path,
