@@ -66,6 +66,6 @@ class DataSummary:
         read_anew = " Or they are read in a new way: see the changelog." * (not self.contents)
         require(
             self.fingerprint == now.fingerprint and self.contents in ("", now.contents),
-            f"{run} was trained on other data: files or labels have changed.{read_anew} Restore the "
-            "data, or start a new run, which may take these weights with --init_from.",
+            f"{run} was trained on other data: files or labels have changed.{read_anew} Restore "
+            "the data, or start a new run, which may take these weights with --init_from.",
         )
