@@ -35,6 +35,13 @@ def as_leaves(weights: Weights) -> dict[str, Tensor]:
     return {name: value.detach().requires_grad_() for name, value in weights.items()}
 
 
+def is_within(name: str, parts: Sequence[str]) -> bool:
+    """Whether the classifier's weight of that name belongs to one of the `parts`."""
+    if not name.startswith("backbone."):
+        return "head" in parts
+    return any(name.startswith(f"{part}.") for part in parts)
+
+
 @dataclass(frozen=True)
 class InnerLoop:
     """SGD on each task's support set, from the classifier's weights."""
@@ -47,19 +54,12 @@ class InnerLoop:
     loss: nn.Module | None = None  # in place of the cross-entropy
     parts: Sequence[str] = ("backbone", "head")  # that the steps change
 
-    def adapts(self, name: str) -> bool:
-        """Whether the steps change the classifier's weight of that name."""
-        if not name.startswith("backbone."):
-            return "head" in self.parts
-        return any(name.startswith(f"{part}.") for part in self.parts)
-
     @property
     def pools_once(self) -> bool:
         """Whether the steps leave all before the head's batch norm as it is."""
         trainable = (name for name, p in self.classifier.named_parameters() if p.requires_grad)
-        return not any(
-            map(self.adapts, (n for n in trainable if n.startswith(("backbone.", "pooling."))))
-        )
+        before = (name for name in trainable if name.startswith(("backbone.", "pooling.")))
+        return not any(is_within(name, self.parts) for name in before)
 
     def initial_weights(self, tasks: int) -> dict[str, Tensor]:
         """The trainable weights, with a leading axis of `tasks`."""
@@ -90,7 +90,7 @@ class InnerLoop:
             if classifier.cosine or ways != classifier.ways:
                 embeddings = classifier.embed(weights, support)
                 weights = {**weights, **classifier.output_layer_from(embeddings, labels, ways)}
-        names = [name for name in weights if self.adapts(name)]
+        names = [name for name in weights if is_within(name, self.parts)]
         for _ in range(self.steps if names else 0):
             # Fresh names for the same values: the prototypes are a function of the other weights,
             # and a step takes each weight's gradient with the rest held still.

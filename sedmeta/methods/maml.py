@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from sedmeta.algorithms.curvature import Curvature
-from sedmeta.algorithms.inner_loop import InnerLoop, in_passes
+from sedmeta.algorithms.inner_loop import InnerLoop, in_passes, is_within
 from sedmeta.algorithms.trials import triton_trial, vmap_trial
 from sedmeta.algorithms.weighting import MinNormWeighting
 from sedmeta.audio.frontend import FrontEnd
@@ -122,7 +122,8 @@ class MAML(FewShotMethod):
         self.curvature = Curvature(self._adapted_shapes()) if self.learns_curvature else None
 
     def _adapted_shapes(self) -> dict[str, torch.Size]:
-        return {name: p.shape for name, p in self.classifier.named_parameters() if p.requires_grad}
+        trainable = ((k, p) for k, p in self.classifier.named_parameters() if p.requires_grad)
+        return {name: p.shape for name, p in trainable if is_within(name, self.adapted_parts)}
 
     @property
     def inner_loop(self) -> InnerLoop:

@@ -108,3 +108,16 @@ def test_stored_statistics_come_from_the_training_clips_or_are_refused(class_fol
         trainer().fit(MAML(Net(norm=True), LogMel(mels=BANDS), batch_norm="stored"), data)
     with pytest.raises(sedmeta.SedmetaError, match=r"Did you mean backbone\.conv"):
         MAML(Net(), adapted_parts=["backbone.cnv"])
+
+
+def test_curvature_learns_a_rate_for_each_weight_that_adapts_and_no_other():
+    options = {"head": "cosine", "adapted_parts": ["head"]}
+    plain, curved = sized("crnn", **options), sized("crnn", **options, curvature=True)
+    curved.classifier.load_state_dict(plain.classifier.state_dict())
+    for factor in curved.curvature.factors:
+        factor.data.fill_(1)
+    expected, found = (
+        model.meta_gradients(*batch)[0] for batch in [tasks()] for model in (plain, curved)
+    )
+    torch.testing.assert_close(found[:, : expected.shape[1]], expected)
+    assert found[:, expected.shape[1] :].shape == (3, 1 + 6 + 6) and found[:, -6:].all()
