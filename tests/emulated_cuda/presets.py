@@ -11,6 +11,7 @@ from tests.runs.processes import weights
 EPISODES = [*quick.FEW_SHOT, "--model.frontend.mels=16", "--data.test_tasks=3"]
 MAML = [*EPISODES, "--model.inner_steps=1"]
 CLIPS = [*quick.DETECTION, "--model.frontend.mels=16", "--data.steps_per_epoch=9"]
+CLIPS += ["--model.frontend.hop=500"]
 CLIPS += ["--model.backbone.widths=[4,4]", "--model.backbone.pools=[[4,4],[2,4]]"]
 CRNN = [*CLIPS, "--model.backbone.hidden=4"]
 CONFORMER = [*CLIPS, "--model.backbone.width=8", "--model.backbone.blocks=1"]

@@ -1,6 +1,7 @@
 """Training on CUDA, through the command line."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -100,7 +101,9 @@ def test_a_pretrained_encoder_trains(cuda, fit_command, preset, tmp_path):
     options += [f"--model.frontend.model={folder}"] + [f"--model.backbone.model={folder}"] * (
         not frozen
     )
-    command = [word for word in fit_command(preset, options) if "mels" not in str(word)]
+    command = [
+        word for word in fit_command(preset, options) if not re.search("mels=|hop=", str(word))
+    ]
     assert cuda(*command, "--out", tmp_path / "run").json
     assert starts(tmp_path / "run")[0]["device"] == "cuda:0"
 
