@@ -93,6 +93,10 @@ def _compare(path: FastPath, trial: Trial, network: nn.Module) -> tuple[str | No
         reference, tolerance = plain, 10 * tolerance
     try:
         errors = _errors(_run(trial, True, network), reference)
+        if path == "vmap" and reference is not plain:
+            # It runs in bfloat16. There a ReLU may flip on one path alone, so float32 judges it.
+            with full_precision(like.device), exact_float32():
+                errors, plain = _errors(_run(trial, True, network), reference), reference
     except Exception as error:  # compilers and drivers raise all kinds
         reason = next(iter(str(error).strip().splitlines()), "").rstrip(".")
         return f"it raised {type(error).__name__}: {reason[:200]}", None

@@ -11,6 +11,7 @@ from sedmeta.ops.batch_norm import shared_batch_norm
 from sedmeta.ops.channels_last import call_channels_last
 from sedmeta.ops.compilable import COMPILABLE, compiled
 from sedmeta.ops.cpu_recurrence import recur_on_cpu
+from sedmeta.ops.devices import exact_float32
 from sedmeta.ops.precision import call_in_full_precision, full_precision
 from sedmeta.ops.unrolled import CELLS, unrolled_call
 
@@ -33,8 +34,9 @@ class SharedOperations(TorchFunctionMode):
         if func is F.batch_norm:
             func = shared_batch_norm
         elif func in COMPILABLE and self.second_order:
-            # In bfloat16 so many ReLUs land on their other side that the Hessian is a fifth out.
-            with full_precision(args[1].device):
+            # In bfloat16 so many ReLUs land on their other side that the Hessian is a fifth out,
+            # and in TF32 a twentieth.
+            with full_precision(args[1].device), exact_float32():
                 return func(*args)
         elif func in COMPILABLE and self.compiled:
             func = compiled(func)
