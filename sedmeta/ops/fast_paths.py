@@ -93,7 +93,7 @@ def _compare(path: FastPath, trial: Trial, network: nn.Module) -> tuple[str | No
         reference, tolerance = plain, 10 * tolerance
     try:
         errors = _errors(_run(trial, True, network), reference)
-        if path == "vmap" and reference is not plain:
+        if path == "vmap" and reference is not plain and (errors < 1).all():
             # It runs in bfloat16. There a ReLU may flip on one path alone, so float32 judges it.
             with full_precision(like.device), exact_float32():
                 errors, plain = _errors(_run(trial, True, network), reference), reference
