@@ -9,15 +9,30 @@ CLAP = "laion/clap-htsat-fused"
 _TOKENS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "Ġ", ".", *string.ascii_letters]
 
 
-def cached_clap():
-    """The folder of the real model. The test is skipped unless all of it is in the cache."""
+def clap_in_cache():
+    """The folder of the real model, if all of it is there."""
     from huggingface_hub import try_to_load_from_cache
 
     names = "config.json", "preprocessor_config.json", "tokenizer.json", "model.safetensors"
     paths = [try_to_load_from_cache(CLAP, name) for name in names]
-    if not all(isinstance(path, str) for path in paths):
-        pytest.skip(f"{CLAP} is not cached")
-    return paths[0].removesuffix(names[0])
+    return paths[0].removesuffix(names[0]) if all(isinstance(p, str) for p in paths) else None
+
+
+def cached_clap():
+    """That folder, or else the test is skipped."""
+    return clap_in_cache() or pytest.skip(f"{CLAP} is not cached")
+
+
+def small_stand_ins(preset, folder):
+    """Options that give a preset a small model in `folder`, in place of any from the hub."""
+    from sedmeta.config.merging import flattened
+    from sedmeta.config.presets import load_preset
+
+    named = {k: v for k, v in flattened(load_preset(preset)).items() if k.endswith(".model")}
+    for family in FAMILIES:
+        if any(family in name for name in named.values()):
+            save_small_model(family, folder)
+    return [f"--{option}={folder}" for option in named]
 
 
 def options(folder, frozen):

@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 import sedmeta as package
-from sedmeta.inference.classify import command as classifying
+from sedmeta.inference.classify import with_run
 from sedmeta.inference.classify.long_clips import cover
 from sedmeta.synthesis.toy_sounds import CLASSES, RATE, toy_sound
 from tests.generated import write_sound
@@ -39,7 +39,7 @@ def train(method, class_folders, run):
 def test_any_run_labels_clips_alone_as_in_a_batch(
     sedmeta, method, class_folders, tmp_path, monkeypatch
 ):
-    monkeypatch.setitem(classifying._VALUES_PER_PASS, "cpu", 10_000)
+    monkeypatch.setitem(with_run._VALUES_PER_PASS, "cpu", 10_000)
     train(method, class_folders, tmp_path / "run")
     for kind, (name, examples) in enumerate({"NA": 1, "=鳥": 6, "other": 2}.items()):
         for seed in range(examples):
@@ -94,3 +94,14 @@ def test_windows_span_a_clip(size):
     windows, weights = cover(samples, 100)
     assert len(np.unique(windows)) >= size - 2
     assert weights.sum() == pytest.approx(1)
+
+
+def test_a_run_takes_background_and_gives_the_top_few(class_folders, tmp_path):
+    run = train("protonet", class_folders, tmp_path / "run")
+    for kind in range(3):
+        write_sound(tmp_path / f"support/{kind}/a.wav", kind)
+        write_sound(tmp_path / f"clips/{kind}.wav", kind, seed=9)
+    folders = tmp_path / "clips", tmp_path / "support"
+    rows = package.classify(run, *folders, background=tmp_path / "support/2", top=2).rows
+    assert [row.label for row in rows[::2]] == ["0", "1", "none of these"]
+    assert len(rows) == 6

@@ -15,8 +15,8 @@ from sedmeta.backbones.pretrained.families import Padding
 from sedmeta.backbones.pretrained.fine_tuning import HuggingFaceFeatures
 from sedmeta.ops.precision import has_fast_bfloat16
 
-WINDOWS_PER_PASS = {"cpu": 2, "cuda": 32}
-"""On a CPU, more no longer fit in the cache, and are slower."""
+WINDOWS_PER_PASS = {"cpu": 2, "cuda": 8}
+"""More would overflow a CPU's cache; a GPU serves the passes of many threads at once."""
 
 
 class _Derived:

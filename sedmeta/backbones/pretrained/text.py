@@ -11,8 +11,15 @@ from sedmeta.backbones.pretrained.families import Clap
 from sedmeta.backbones.pretrained.loading import load_part, load_weights
 from sedmeta.core.errors import require
 
-_PROMPTS = ("This is a sound of {}.",)
-_NAMES_PER_PASS = 16
+# Their mean names a sound better than any one of them.
+_PROMPTS = (
+    "{}",
+    "This is a sound of {}.",
+    "The sound of {}.",
+    "{} can be heard.",
+    "A recording of {}.",
+)
+_NAMES_PER_PASS = 8
 
 
 class SoundNames:

@@ -1,1 +1,1 @@
-"""`sedmeta classify`: new classes from a few examples of each."""
+"""`sedmeta classify`: new classes from a few examples of each or from their names."""

@@ -1,10 +1,12 @@
 """Hearing all of a clip that is longer than those that a model trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from sedmeta.audio.decoding import UNUSABLE_FILES
 from sedmeta.audio.waveforms import loudest_start
+from sedmeta.core.errors import SedmetaError, refuse_problems
 from sedmeta.data.extraction import Heard
 
 _OVERHANG = 0.01  # of a window: so little at a clip's end earns no window of its own
@@ -38,3 +40,10 @@ def draw_windows(clips: Sequence[Heard], most: int | None) -> np.ndarray:
     edges = np.cumsum(np.concatenate([clip.weights for clip in clips]))
     chosen = np.searchsorted(edges, (np.arange(count) + 0.5) * len(clips) / count)
     return np.stack([windows[index] for index in chosen])
+
+
+def all_heard(examples: Iterable[Heard | SedmetaError]) -> Iterator[Heard]:
+    """The examples in turn, unless any are unusable: those are refused together."""
+    results = list(examples)
+    refuse_problems([str(r) for r in results if isinstance(r, SedmetaError)], UNUSABLE_FILES)
+    return (result for result in results if isinstance(result, Heard))
