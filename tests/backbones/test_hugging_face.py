@@ -182,3 +182,15 @@ def test_a_missing_extra_is_named(clap, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(SedmetaError, match=r"pip install .*huggingface"):
         HuggingFaceEmbeddings(clap)
+
+
+@pytest.mark.parametrize("preset", ["maml_gb/clap", "maml_gb/clap_tuned"])
+def test_claps_presets_train_only_what_they_say(sedmeta, preset, esc50, tmp_path):
+    options = [*quick.FEW_SHOT, *pretrained.small_stand_ins(preset, tmp_path / "clap")]
+    results = sedmeta("fit", preset, "--out", tmp_path / "run", "--data.root", esc50, *options).json
+    assert sedmeta("test", tmp_path / "run").json == results
+    model, folder = load_model(tmp_path / "run"), str(tmp_path / "clap")
+    whole = HuggingFaceEmbeddings(folder).state_dict()
+    assert all(torch.equal(own, whole[name]) for name, own in model.frontend.state_dict().items())
+    if "tuned" in preset:
+        assert not torch.equal(model.backbone.norm.weight, ClapLastStage(folder).norm.weight)
