@@ -11,7 +11,6 @@ model:
   optimizer: adam
   learning_rate: 0.01
   rate_cuts: [240]
-  ema_decay: 0.9
   dropout: 0.1
 data:
   seconds: 3.0

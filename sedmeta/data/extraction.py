@@ -11,6 +11,7 @@ from sedmeta._utils.allocator import reusing_freed_memory
 from sedmeta._utils.parallel import attempt, in_groups, map_files
 from sedmeta.audio.decoding import Excerpt, read_audio
 from sedmeta.audio.frontend import FrontEnd
+from sedmeta.backbones.pretrained.frozen import WINDOWS_PER_PASS
 from sedmeta.core.errors import SedmetaError
 
 _SAMPLES_PER_GROUP = 2**19
@@ -42,6 +43,8 @@ def compute_features(
     rate, length = frontend.sample_rate, round(seconds * frontend.sample_rate)
     # Short clips go in groups, or the threads would mostly wait for the interpreter's lock.
     size, threads = max(1, _SAMPLES_PER_GROUP // length), torch.get_num_threads()
+    if list(frontend.parameters()):
+        size = max(size, WINDOWS_PER_PASS[torch.device(device).type])
 
     def features_of(windows: list[np.ndarray]) -> np.ndarray:
         waveforms = [torch.from_numpy(window).to(device) for window in windows]

@@ -95,7 +95,8 @@ class DecodingMethod(Method):
         stride = round(self.silent_features().shape[1] / steps) * self.frontend.frame_seconds
         # Pooling leaves a whole number of frames to a step; anything else spans the clip evenly.
         is_whole = abs(stride * steps - seconds) < 1.5 * stride
-        self.step_seconds = stride if is_whole else seconds / steps
+        stated = getattr(self.backbone, "step_seconds", None)
+        self.step_seconds = stated or (stride if is_whole else seconds / steps)
 
     def build_head(self, summary: DataSummary, width: int) -> None:
         """An output for each class, with untuned decoding."""

@@ -151,11 +151,10 @@ class MAML(FewShotMethod):
         if isinstance(backbone := self.backbone, FewShotCRNN):
             trial = self._on(support, functools.partial(triton_trial, backbone))
             backbone.uses_triton = (
-                has_triton(support.device)
-                and compute_dtype(next(backbone.parameters())) == torch.bfloat16
+                compute_dtype(next(backbone.parameters())) == torch.bfloat16
                 and backbone.fits_the_triton_kernel
                 and self.classifier.is_task_batched
-                and self.fast_paths.check("triton", trial, backbone)
+                and self.fast_paths.check("triton", trial, backbone, has_triton(support.device))
             )
 
     def _on(

@@ -193,14 +193,12 @@ class MetaMeanTeacher(DetectionMethod):
             batch = MixedClips(views[0], *targets, self.totals)
             return self.make_step(compiled)(batch, weight, views[-1])
 
-        return run(self._should_compile and self.fast_paths.check("compile", run, self.networks))
-
-    @property
-    def _should_compile(self) -> bool:
         wanted = self.wants_compiling
         if wanted is None:
-            wanted = self.total_steps >= _STEPS_THAT_REPAY_COMPILING and has_triton(self.device)
-        return wanted and self._has_compilable_layers
+            wanted = self.total_steps >= _STEPS_THAT_REPAY_COMPILING
+        available = self.wants_compiling or has_triton(self.device)
+        applies = wanted and self._has_compilable_layers
+        return run(applies and self.fast_paths.check("compile", run, self.networks, available))
 
     @torch.no_grad()
     def after_optimizer_step(self) -> None:

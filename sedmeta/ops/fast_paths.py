@@ -58,17 +58,23 @@ class FastPaths:
         """The network has changed. What was dropped stays dropped."""
         self._conditions.clear()
 
-    def check(self, path: FastPath, trial: Trial | None, network: nn.Module) -> bool:
+    def check(
+        self, path: FastPath, trial: Trial | None, network: nn.Module, available: bool = True
+    ) -> bool:
         """Whether to use `path`, which is tried first if this device and precision are new to it.
 
         Every rank must call this at the same point, with None for `trial` if it has no data. The
         `network`'s buffers are compared too. They and the random generators are left as they were.
+        A path that is not `available` on every rank is not tried.
         """
         like = next(network.parameters())
         conditions = like.device, compute_dtype(like)
         is_dropped = path in self.verdicts and not self.uses(path)
         if self.enabled and not is_dropped and self._conditions.get(path) != conditions:
             self._conditions[path], start = conditions, time.perf_counter()
+            if largest_over_ranks([not available], like.device)[0]:
+                self.verdicts.pop(path, None)
+                return False
             fault, error = _compare(path, trial, network) if trial else (None, None)
             (last_to_fail,) = largest_over_ranks([own_rank() if fault else -1], like.device)
             if last_to_fail == own_rank():

@@ -70,9 +70,8 @@ def test_each_family_trains_under_both_methods(
         parts = pretrained.options(folder, frozen)
         results = sedmeta("fit", preset, "--out", tmp_path / preset, *options, *parts).json
         assert sedmeta("test", tmp_path / preset).json == results
-    if frozen:
-        detector = load_model(tmp_path / "mmt/demo")
-        assert detector.step_seconds == detector.frontend.family.step_seconds
+    detector = load_model(tmp_path / "mmt/demo")
+    assert detector.step_seconds == detector.frontend.family.step_seconds
 
 
 @pytest.mark.parametrize("seconds", [0.3, 0.7, 1.2])

@@ -9,7 +9,7 @@ import pytest
 
 from sedmeta.config.presets import EXPERIMENTS, load_preset, preset_names
 from tests import quick
-from tests.pretrained import save_small_model
+from tests.pretrained import small_stand_ins
 
 
 def test_help_and_list_do_not_import_torch():
@@ -24,8 +24,7 @@ def test_every_preset_runs(sedmeta, preset, corpus, tmp_path):
     root = corpus(layout)
     options = quick.DETECTION if layout in ("desed", "recordings") else quick.FEW_SHOT
     options = [*options, "--trainer.devices=1"]
-    if "whisper" in preset:
-        options += ["--model.frontend.model", save_small_model("whisper", tmp_path / ".model")]
+    options += small_stand_ins(preset, tmp_path / ".model")
     results = sedmeta("fit", preset, "--out", tmp_path, "--data.root", root, *options).json
     assert all(0 <= value <= 1 for value in results.values())
 
