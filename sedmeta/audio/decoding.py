@@ -107,10 +107,12 @@ def file_seconds(paths: Sequence[Path]) -> list[float]:
     return [result.seconds for result in results if isinstance(result, AudioInfo)]
 
 
-def read_audio(path: Path, rate: int, start: float = 0.0, stop: float | None = None) -> np.ndarray:
-    """A clip as mono float32 `(samples,)` at `rate`."""
+def read_audio(
+    path: Path, rate: int, start: float = 0.0, stop: float | None = None, channel: int | None = None
+) -> np.ndarray:
+    """A clip as mono float32 `(samples,)` at `rate`: one `channel`, counted from 1, or the mix."""
     block, own_rate = decode_excerpt(Excerpt(path, start, stop))
-    samples = as_mono(block, path)
+    samples = _heard(block, path, channel)
     if own_rate == rate:
         return samples
     resampled = soxr.resample(samples, own_rate, rate)
@@ -135,18 +137,28 @@ def decode_excerpt(excerpt: Excerpt) -> tuple[np.ndarray, int]:
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks), file.rate
 
 
-def stream_audio(path: Path, rate: int) -> Iterator[np.ndarray]:
-    """A recording of any length, as consecutive mono blocks at `rate`."""
+def stream_audio(
+    path: Path, rate: int, start: float = 0.0, channel: int | None = None
+) -> Iterator[np.ndarray]:
+    """A recording of any length, from the time `start` on, as consecutive mono blocks at `rate`."""
     with closing(open_audio(path)) as file:
         resampler = soxr.ResampleStream(file.rate, rate, 1) if file.rate != rate else None
-        for block in _checked_blocks(file, path, 0, None, 2**20 // file.channels):
-            samples = as_mono(block, path)
+        first = round(start * file.rate)
+        for block in _checked_blocks(file, path, first, None, 2**20 // file.channels):
+            samples = _heard(block, path, channel)
             resampled = resampler.resample_chunk(samples) if resampler else samples
             if rate < file.rate:
                 notice_lost_band(samples, resampled, rate, path)
             yield resampled
         if resampler:
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
+def _heard(block: np.ndarray, path: Path, channel: int | None) -> np.ndarray:
+    if channel is None:
+        return as_mono(block, path)
+    require(1 <= channel <= block.shape[1], f"{path} has no channel {channel}.")
+    return as_mono(block[:, [channel - 1]], path)
 
 
 def _checked_blocks(

@@ -5,7 +5,7 @@ import torch
 
 from sedmeta.audio import LogMel, find_audio, read_audio
 from sedmeta.audio.augmentation import change_speed, drop_frames
-from sedmeta.audio.decoding import loudest_window
+from sedmeta.audio.decoding import loudest_window, stream_audio
 from sedmeta.core.errors import SedmetaError
 from tests.reference.features import log_mel
 
@@ -45,6 +45,16 @@ def test_a_bad_file_is_named(tmp_path, write, message):
     write(tmp_path / "bad.wav")
     with pytest.raises(SedmetaError, match=rf"bad\.wav.*{message}"):
         read_audio(tmp_path / "bad.wav", 16_000)
+
+
+def test_one_channel_is_heard_alone(tmp_path):
+    path, channels = tmp_path / "a.wav", np.c_[tone(440, 8000), tone(901, 8000)]
+    soundfile.write(path, channels, 8000, "FLOAT")
+    np.testing.assert_array_equal(read_audio(path, 8000, channel=1), channels[:, 0])
+    (block,) = stream_audio(path, 8000, start=0.5, channel=2)
+    np.testing.assert_array_equal(block, channels[4000:, 1])
+    with pytest.raises(SedmetaError, match="has no channel 3"):
+        read_audio(path, 8000, channel=3)
 
 
 def test_hidden_files_are_not_audio(tmp_path):
