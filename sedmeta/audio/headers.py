@@ -6,11 +6,13 @@ libsndfile believes a header, and stops where it says that the sound ends.
 import os
 import re
 import struct
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 _UNKNOWN_LENGTH = 0x7FFF0000  # and up: what programs that write to a pipe put in a WAV header
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")
 _LONGEST_OGG_PAGE = 65_307
+_MOST_CHUNKS = 100
 _MP3_KILOBITS = {  # of layer III, by the samples in a frame
     1152: (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0),
     576: (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0),
@@ -42,6 +44,23 @@ def plain_wav(file: FileBytes) -> tuple[int, int, int] | None:
     if is_plain and size == file.size - PLAIN_WAV_BYTES and 0 < 2 * channels <= size:
         return rate, channels, size // (2 * channels)
     return None
+
+
+def wav_chunks(file: FileBytes, wanted: Collection[bytes]) -> dict[bytes, bytes]:
+    """The start of each `wanted` chunk that a WAV file has, before or after its samples."""
+    found, position = dict[bytes, bytes](), 12
+    for _ in range(_MOST_CHUNKS if file.at(8, 4) == b"WAVE" else 0):
+        head = file.at(position, 9)
+        # A chunk of an odd size should be padded, and some recorders do not.
+        padding = position % 2 if head[:1] == b"\0" else 0
+        name, size = head[padding:][:4], int.from_bytes(head[padding:][4:8], "little")
+        position += padding + 8
+        if name in wanted:
+            found[name] = file.at(position, min(size, 2**20))
+        position += size
+        if position >= file.size:
+            break
+    return found
 
 
 def judge_chunks(file: FileBytes) -> Literal["whole", "cut short", "goes on", "joined"]:

@@ -45,3 +45,22 @@ def add_audio(parser: ArgumentParser, table_required: bool = True) -> None:
     )
     parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
     add_allow(parser)
+
+
+def add_event_outputs(parser: ArgumentParser) -> None:
+    """Add the options that `detect` and `find` hand to their `EventOutput`."""
+    parser.add_argument(
+        "--plot",
+        nargs="?",
+        const=True,
+        metavar="DIR",
+        help="draw each recording (default: beside the table)",
+    )
+    parser.add_argument(
+        "--clips", type=Path, metavar="DIR", help="save each event's sound, in a folder per label"
+    )
+    parser.add_argument(
+        "--shard",
+        metavar="I/N",
+        help="be job I of N, which share the recordings and fill one table",
+    )

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from sedmeta._utils.lazy import heavy_imports
-from sedmeta.cli.audio_options import FORMATS, add_audio, call_with, exit_status
+from sedmeta.cli.audio_options import FORMATS, add_audio, add_event_outputs, call_with, exit_status
 from sedmeta.cli.command import Commands, add_command
 
 
@@ -34,10 +34,4 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--scores", type=Path, metavar="DIR", help="keep frame scores here, and reuse them"
     )
-    parser.add_argument(
-        "--plot",
-        nargs="?",
-        const=True,
-        metavar="DIR",
-        help="draw each recording (default: beside the table)",
-    )
+    add_event_outputs(parser)

@@ -58,6 +58,15 @@ class Events:
         """With every confidence 1."""
         return replace(self, confidence=np.ones(len(self)))
 
+    def meet(self, others: "Events") -> np.ndarray:
+        """Whether each event overlaps one of `others` of its clip and class."""
+        others = others.merged()
+        count = 1 + max(self.label.max(initial=0), others.label.max(initial=0))
+        own, theirs = self.clip * count + self.label, others.clip * count + others.label
+        begun = np.searchsorted(grouped(theirs, others.onset), grouped(own, self.offset))
+        ended = np.searchsorted(grouped(theirs, others.offset), grouped(own, self.onset), "right")
+        return begun > ended
+
     def merged(self, gap: float = 0.0) -> Self:
         """Join a class's events that overlap, touch, or lie at most `gap` apart."""
         if not len(self):
@@ -113,6 +122,7 @@ class Reference:
     classes: list[str]
     events: Events
     durations: np.ndarray | None
+    unreviewed: Events | None = None  # places where a detection is neither right nor wrong
 
 
 @dataclass(frozen=True)

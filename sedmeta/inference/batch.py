@@ -33,13 +33,25 @@ class Outcome(Generic[Row]):
 
 
 @gathering_notices()
-def gather_inputs(audio: Audio) -> list[Input]:
-    """The given files, and the audio in the given folders, each once."""
+def gather_inputs(audio: Audio, without: str | Path | None = None) -> list[Input]:
+    """The given files, and the audio in the given folders, each once.
+
+    `without` is a folder for the command's own clips, which may lie among the recordings.
+    """
     given = [
         Path(path).expanduser() for path in ([audio] if isinstance(audio, str | Path) else audio)
     ]
     found = (file for path in given for file in (find_audio(path) if path.is_dir() else [path]))
     paths = list(dict.fromkeys(Path(os.path.normpath(path.absolute())) for path in found))
+    if without:
+        own = Path(without).expanduser().resolve()
+        require(
+            not any(path.resolve().is_relative_to(own) for path in given if path.is_dir()),
+            f"{without} holds the recordings. Give the clips a folder of their own.",
+        )
+        named = {path.resolve() for path in given}
+        real = ((path, path.resolve()) for path in paths)
+        paths = [path for path, place in real if place in named or own not in place.parents]
     require(paths, f"There is no audio in {some_of(given)}.")
     if len({path.name.casefold() for path in paths}) == len(paths):
         return [Input(path.name, path) for path in paths]

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 TableFormat = Literal["task4", "task5", "raven", "audacity"]
 Status = Literal["POS", "NEG", "UNK"]
+Verdict = Literal["right", "wrong", ""]
 Note = Callable[[str], object]
 """Takes a sentence for the user."""
 RateOf = Callable[[str], float | None]
@@ -25,6 +27,13 @@ class Annotation(NamedTuple):
     low_hz: float | None = None
     high_hz: float | None = None
     channel: int = 1
+    clock_time: datetime | None = None  # of the onset, where `detect` or `find` can tell
+    verdict: Verdict | None = None  # in a reviewed table, where it also sets the status
+
+    @property
+    def clock_text(self) -> str | None:
+        """The clock time in ISO 8601, to the millisecond."""
+        return self.clock_time.isoformat(timespec="milliseconds") if self.clock_time else None
 
 
 @dataclass(frozen=True)
@@ -40,11 +49,17 @@ class EventTable:
     synonyms: dict[str, list[str]] = field(default_factory=dict)  # a label's other names
     unit_is_stated: bool = True
     may_name_files: list[str] = field(default_factory=list)  # columns, where none surely does
+    names_channels: bool = False  # otherwise every event's channel is 1, and means all
 
     @property
     def labels(self) -> list[str]:
         """Every label, sorted."""
         return sorted({event.label for event in self.events})
+
+    @property
+    def is_reviewed(self) -> bool:
+        """Whether any row is from a table with verdicts."""
+        return any(event.verdict is not None for event in self.events)
 
     def with_files(self, names: dict[str, str]) -> Self:
         """With each recording under the name that `names` gives it."""
@@ -64,6 +79,7 @@ class EventTable:
             list(dict.fromkeys(remark for table in tables for remark in table.remarks)),
             {label: names for table in tables for label, names in table.synonyms.items()},
             all(table.unit_is_stated for table in tables),
+            names_channels=any(table.names_channels for table in tables),
         )
 
 

@@ -173,7 +173,7 @@ class ColumnChoice:
 
 def read_listing(path: Path, optional: Columns) -> Table:
     """A table with a row for each file."""
-    return read_table(path, {"filename": FILE_HEADINGS}, optional)
+    return read_table(path, {"filename": FILE_HEADINGS}, {**optional, "verdict": ()})
 
 
 def _is_path_of(name: str, path: str) -> bool:

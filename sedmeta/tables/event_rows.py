@@ -8,9 +8,10 @@ from sedmeta.tables import times
 from sedmeta.tables.annotations import Annotation, EventTable, RateOf, Status, TableFormat
 from sedmeta.tables.columns import CONFIDENCE_HEADINGS, ColumnChoice
 from sedmeta.tables.delimited import Columns, Table, heading_key
+from sedmeta.tables.verdicts import judged, read_verdicts
 
 STATUSES = ("POS", "NEG", "UNK")
-NUMERIC_COLUMNS: Columns = {
+EVENT_COLUMNS: Columns = {
     "onset": times.ONSET_HEADINGS,
     "offset": times.OFFSET_HEADINGS,
     "duration": times.DURATION_HEADINGS,
@@ -24,6 +25,8 @@ NUMERIC_COLUMNS: Columns = {
     "file_offset": ("File Offset (s)",),
     "sample_rate": times.RATE_HEADINGS,
     "channel": (),
+    "verdict": (),
+    "clock_time": (),  # it follows from the recording, so nothing needs it
 }
 
 
@@ -31,7 +34,7 @@ class EventRows:
     """A table's files and numbers, by row. A format adds the labels."""
 
     def __init__(self, table: Table, rate_of: RateOf | None = None) -> None:
-        self.table, self.choice = table, ColumnChoice(table, NUMERIC_COLUMNS)
+        self.table, self.choice = table, ColumnChoice(table, EVENT_COLUMNS)
         self.count = len(table.lines)
         named = self.choice.files()
         self.names_files, self.files = named is not None, named or [""] * self.count
@@ -102,8 +105,10 @@ class EventRows:
         channels = [1] * self.count
         if "channel" in self.table.columns:
             channels = [max(1, int(c[:9])) if c.isdecimal() else 1 for c in self.table["channel"]]
+        verdicts = read_verdicts(self.table)
         columns = self.files, self.onsets, self.offsets, labels, self.numbers["confidence"]
-        for row, cells in enumerate(zip(*columns, statuses, lows, highs, channels, strict=True)):
+        details = map(judged, statuses, verdicts), lows, highs, channels, [None] * self.count
+        for row, cells in enumerate(zip(*columns, *details, verdicts, strict=True)):
             file, onset, offset, label = cells[:4]
             if onset is not None and offset is not None and 0 <= onset <= offset:
                 yield row, Annotation._make(cells)
@@ -124,6 +129,7 @@ class EventRows:
             self.choice.synonyms,
             times.states_unit(self.table, "onset"),
             [] if self.names_files or kind == "raven" else self.choice.may_name_files(),
+            "channel" in self.table.columns,
         )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from sedmeta.core.errors import SedmetaError, require
 from sedmeta.tables.annotations import Annotation, EventTable, RateOf, TableFormat
 from sedmeta.tables.delimited import Table, parse_table, table_text
-from sedmeta.tables.event_rows import NUMERIC_COLUMNS, EventRows
+from sedmeta.tables.event_rows import EVENT_COLUMNS, EventRows
 from sedmeta.tables.formats import audacity, birdnet, raven, task4, task5
 
 __all__ = ["MAX_CLASSES", "Annotation", "NoEventTable", "TableFormat", "read_event_table"]
@@ -44,7 +44,7 @@ def read_event_table(
 
 def _below_header(path: Path, text: str) -> Table | None:
     for end in ("offset", "duration"):
-        required = {name: NUMERIC_COLUMNS[name] for name in ("onset", end)}
-        if table := parse_table(path, text, required, NUMERIC_COLUMNS):
+        required = {name: EVENT_COLUMNS[name] for name in ("onset", end)}
+        if table := parse_table(path, text, required, EVENT_COLUMNS):
             return table
     return None

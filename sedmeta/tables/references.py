@@ -1,5 +1,6 @@
 """From an event table to the truth that metrics and training take."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from sedmeta.core.events import Events, Reference
 from sedmeta.tables import times
 from sedmeta.tables.annotations import EventTable, Note, count_note, tell
 from sedmeta.tables.formats.durations import read_durations
-from sedmeta.tables.names import ClipIndex, distinct_labels, label_indices
+from sedmeta.tables.names import ClipIndex, distinct_labels, label_indices, label_key
 from sedmeta.tables.per_recording import placed
 from sedmeta.tables.writing import write_table
 
@@ -63,17 +64,22 @@ def as_events(
     classes: list[str],
     note: Note,
     durations: np.ndarray | None = None,
+    is_truth: bool = True,
 ) -> Events:
-    """The table's events, in the clip that `clip_of` gives each file. They may overlap."""
+    """The table's events, in the clip that `clip_of` gives each file. They may overlap.
+
+    In a truth, an event that a review found right is certain, whatever its confidence.
+    """
     marked = [event for event in table.events if event.status == "POS"]
     labels = label_indices((event.label for event in marked), classes, table.path)
     present = [event for event in marked if clip_of[event.file] is not None]
+    levels = (None if is_truth and event.verdict else event.confidence for event in present)
     events = Events(
         np.array([clip_of[event.file] for event in present], int),
         np.array([labels[event.label] for event in present], int),
         np.array([event.onset for event in present], float),
         np.array([event.offset for event in present], float),
-        np.array([1 if event.confidence is None else event.confidence for event in present], float),
+        np.array([1 if level is None else level for level in levels], float),
     )
     late = 0
     if durations is not None:
@@ -81,9 +87,12 @@ def as_events(
         late = int(np.sum(events.offset > durations[events.clip] + 1e-6))
     lasting = events[events.length > 0]
     respelt = [f"{label!r} as {classes[n]!r}" for label, n in labels.items() if label != classes[n]]
+    left_out = Counter(event.verdict for event in table.events if event.status != "POS")
     counts = {
         "empty rows skipped": table.blank_rows,
-        "events marked NEG or UNK left out": len(table.events) - len(marked),
+        "events marked NEG or UNK left out": left_out[None] + left_out["right"],
+        "events reviewed as wrong left out": left_out["wrong"],
+        "events not reviewed left out": left_out[""],
         "events of no length dropped": len(events) - len(lasting),
         "events run past their clip's end": late,
         "events are marked on a channel above 1, and count for the whole recording": sum(
@@ -125,7 +134,22 @@ def read_reference(table: EventTable, durations: Path | None, note: Note) -> Ref
     events = with_probabilities(as_events(table, found, classes, note, seconds), truth, note)
     events = merged(hardened(events, truth, note), truth, note)
     require(len(events), f"{truth} has no events that count, so there is nothing to score against.")
-    return Reference(clips, classes, events, seconds)
+    return Reference(clips, classes, events, seconds, _unreviewed(table, found, classes))
+
+
+def _unreviewed(
+    table: EventTable, clip_of: dict[str, int | None], classes: list[str]
+) -> Events | None:
+    """The rows without a verdict, but for those that overlap one with."""
+    if not table.is_reviewed:
+        return None
+    index = {label_key(name): number for number, name in enumerate(classes)}
+    rows = [event for event in table.events if label_key(event.label) in index]
+    events = Events.from_rows(
+        (clip_of[e.file] or 0, index[label_key(e.label)], e.onset, e.offset) for e in rows
+    )
+    is_open = np.array([event.verdict == "" for event in rows], bool)
+    return events[is_open & ~events.meet(events[~is_open])]
 
 
 def restricted(reference: Reference, kept: np.ndarray) -> Reference:

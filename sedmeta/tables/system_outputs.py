@@ -49,7 +49,13 @@ def as_detections(table: EventTable, reference: Reference, note: Note) -> Events
             "list them in the truth or the durations."
         )
     table = _in_classes(table, reference.classes, note)
-    return as_events(table, found, reference.classes, note, reference.durations)
+    events = as_events(table, found, reference.classes, note, reference.durations, is_truth=False)
+    if reference.unreviewed is None:
+        return events
+    is_open = events.meet(reference.unreviewed) & ~events.meet(reference.events)
+    what = "detections lie on rows of the truth that are not reviewed, and are not judged"
+    count_note(note, table.path, {what: int(is_open.sum())})
+    return events[~is_open]
 
 
 def _in_classes(table: EventTable, classes: list[str], note: Note) -> EventTable:

@@ -180,3 +180,15 @@ def test_what_is_passed_over_or_cut_short_is_told_once(sedmeta, home, tmp_path):
     )
     assert (outcome.status, outcome.err.count("a.flac"), outcome.err.count("memo.xyz")) == (0, 1, 1)
     assert {event[0] for event in spans_in(tmp_path / "x.txt")} == {"a.flac", "b.flac"}
+
+
+def test_shards_fill_one_table_and_one_folder_of_each_kind(sedmeta, home, tmp_path):
+    for name in ("20240501_053000", "b"):
+        write_scene(tmp_path / f"{name}.wav", [(1, 1.6)], 3)
+    command = ["detect", home / "run", tmp_path, "--out", tmp_path / "found.csv", "--plot"]
+    command += ["--clips", tmp_path / "clips", "--scores", tmp_path / "scores"]
+    assert [sedmeta(*command, f"--shard={number}/2").status for number in (1, 2)] == [0, 0]
+    _, timed, other = (tmp_path / "found.csv").read_text().splitlines()
+    assert ",2024-05-01T05:30:0" in timed and other.startswith("b.wav") and other.endswith(",")
+    for folder in ("clips/high_warble", "found_plots", "scores"):
+        assert len(list((tmp_path / folder).glob("[!.]*"))) == 2

@@ -9,6 +9,7 @@ from sedmeta.corpora.clips.records import Clip, ClipCorpus
 from sedmeta.tables.annotations import Note
 from sedmeta.tables.columns import ColumnChoice, read_listing
 from sedmeta.tables.names import ClipIndex, distinct_labels, label_indices
+from sedmeta.tables.verdicts import only_right
 
 EXPECTED = "a table labels.csv"
 
@@ -26,8 +27,9 @@ def read(root: Path) -> ClipCorpus:
     """An optional column, `source`, names the recording that a clip was cut from."""
     path, *others = _tables(root)
     require(not others, f"{root} has two tables: {some_of([path, *others])}. Remove one.")
-    table = read_listing(path, {"source": ()})
-    choice, notes = ColumnChoice(table, ["source"]), list[str]()
+    notes = list[str]()
+    table = only_right(read_listing(path, {"source": ()}), notes.append)
+    choice = ColumnChoice(table, ["source"])
     names, labels = choice.listed_files(), choice.labels() or []
     require(labels or not names, f"{path} has no column label with labels in it.")
     if "" in labels:

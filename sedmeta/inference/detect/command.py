@@ -1,7 +1,6 @@
 """`sedmeta detect`: timed events in recordings of any length."""
 
 import hashlib
-import logging
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -11,14 +10,7 @@ from sedmeta.checkpoints.reading import find_checkpoint, is_run
 from sedmeta.config.arguments import Options, as_arguments
 from sedmeta.core.errors import require_fraction
 from sedmeta.core.thresholding import events_above
-from sedmeta.inference.batch import (
-    Audio,
-    Input,
-    Outcome,
-    gather_inputs,
-    require_writable,
-    work_through,
-)
+from sedmeta.inference.batch import Audio, Input, Outcome, gather_inputs
 from sedmeta.inference.detect.kept_scores import KeptScores
 from sedmeta.inference.detect.windows import score_recording
 from sedmeta.inference.event_output import EventOutput
@@ -27,8 +19,6 @@ from sedmeta.methods.detection import DetectionMethod
 from sedmeta.postprocess.ensembles import mean_scores
 from sedmeta.tables.events import Annotation, TableFormat
 from sedmeta.tables.system_outputs import as_annotations
-
-log = logging.getLogger(__name__)
 
 
 @reusing_freed_memory()
@@ -42,6 +32,8 @@ def detect(
     format: TableFormat = "task4",
     scores: str | Path | None = None,
     plot: str | Path | bool = False,
+    clips: str | Path | None = None,
+    shard: str | None = None,
     overwrite: bool = False,
     allow: Collection[str] = (),
     options: Options = (),
@@ -56,6 +48,8 @@ def detect(
         format: The table's.
         scores: A folder that keeps the frame scores, which later calls then reuse.
         plot: A folder for a picture of each recording; True for one named after `out`.
+        clips: A folder for each event's sound, with a folder for each label.
+        shard: `I/N`, for one of N jobs that share the recordings and fill `out` together.
         overwrite: Replace files that exist.
         allow: Modules that may be imported for the model.
         options: Changes to the decoding, such as `{"model.median_seconds": 0.2}`.
@@ -64,19 +58,18 @@ def detect(
     runs, audio = ([own] if isinstance(own, str | Path) else list(own) for own in (run, audio))
     runs += [path for path in audio if is_run(path)]  # a command line cannot tell the two apart
     checkpoints, arguments = [find_checkpoint(own) for own in runs], as_arguments(options)
-    inputs = gather_inputs([path for path in audio if not is_run(path)])
-    output = EventOutput(out, format, inputs, checkpoints, overwrite)
-    gallery = Path(
-        f"{Path(out or 'events').with_suffix('')}_plots" if isinstance(plot, bool) else plot
-    ).expanduser()
-    pictures = {item: Path(gallery, f"{item.name}.png") for item in inputs} if plot else {}
-    require_writable(pictures.values(), [], overwrite)
+    inputs = gather_inputs([path for path in audio if not is_run(path)], without=clips)
+    output = EventOutput(
+        out, format, inputs, checkpoints, overwrite, shard=shard, clips=clips, plot=plot
+    )
     model, *others = members = [_load(checkpoint, allow, arguments) for checkpoint in checkpoints]
     model.lead_ensemble(others)
     classes = output.labels = model.data_summary.classes
     thresholds = model.thresholds.tolist() if threshold is None else [threshold] * len(classes)
-    made_by = _digest(checkpoints, arguments) if scores else ""
-    kept = KeptScores(Path(scores).expanduser(), made_by, inputs, overwrite) if scores else None
+    kept = None
+    if scores:
+        made_by = _digest(checkpoints, arguments)
+        kept = KeptScores(Path(scores).expanduser(), made_by, inputs, output.own, overwrite)
 
     def work(item: Input) -> list[Annotation]:
         smooth = kept.read(item) if kept else None
@@ -85,15 +78,9 @@ def detect(
             if kept:
                 kept.write(item, smooth, classes)
         events = events_above(smooth, thresholds)
-        if plot:
-            from sedmeta.inference.pictures import draw_recording
-
-            draw_recording(item, events, classes, pictures[item])
         return as_annotations(events, [item.name], classes, confidences=True)
 
-    outcome = work_through(inputs, work, output.save)
-    log.info(f"Events found: {len(outcome.rows)}. Files read: {len(outcome.finished)}.")
-    return outcome
+    return output.collect(work)
 
 
 def _load(checkpoint: Path, allow: Collection[str], arguments: list[str]) -> DetectionMethod:

@@ -16,16 +16,20 @@ from sedmeta.tables.system_outputs import read_score_table, write_frame_scores
 
 
 class KeptScores:
-    """A table for each recording, and beside it a stamp of the model and file that it is from."""
+    """A table for each recording, and beside it a stamp of the model and file that it is from.
 
-    def __init__(self, folder: Path, model: str, inputs: list[Input], overwrite: bool) -> None:
+    Of all the `inputs`, this shard writes those that are its `own`.
+    """
+
+    def __init__(
+        self, folder: Path, model: str, inputs: list[Input], own: list[Input], overwrite: bool
+    ) -> None:
         self.folder, self.model = folder, model
-        tables = {self._table(item): item for item in inputs}
         require(
-            len(tables) == len(inputs),
+            len(set(map(self._table, inputs))) == len(inputs),
             "Two recordings differ only in their suffix, so their scores would share a file.",
         )
-        stale = [table for table, item in tables.items() if not self._is_current(item)]
+        stale = [self._table(item) for item in own if not self._is_current(item)]
         require_writable(stale, [], overwrite)
 
     def _table(self, item: Input) -> Path:

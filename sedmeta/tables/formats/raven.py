@@ -43,8 +43,8 @@ def _is_measurement(table: Table, name: str) -> bool:
     return bool(_OWN.fullmatch(heading_key(name)))
 
 
-def _detail(event: Annotation) -> tuple[bool, int]:
-    return event.high_hz is not None, -event.channel
+def _detail(event: Annotation) -> tuple[bool, bool, int]:
+    return bool(event.verdict), event.high_hz is not None, -event.channel
 
 
 def _require_own_times(table: Table, events: list[Annotation]) -> None:
@@ -64,12 +64,16 @@ def as_rows(events: Sequence[Annotation], files: Mapping[str, AudioInfo]) -> lis
     starts = dict(zip(files, ends, strict=False))
     header = ["Selection", "View", "Channel", "Begin Time (s)", "End Time (s)"]
     header += ["Low Freq (Hz)", "High Freq (Hz)", "Begin File", "File Offset (s)", "Annotation"]
-    header += ["Confidence"] * any(event.confidence is not None for event in events)
-    rows: list[Sequence[Cell]] = [header]
+    has_confidence = any(event.confidence is not None for event in events)
+    has_clock = any(event.clock_time for event in events)
+    rows: list[Sequence[Cell]] = [
+        header + ["Confidence"] * has_confidence + ["Clock Time"] * has_clock
+    ]
     for number, event in enumerate(events, 1):
         times = (round(starts[event.file] + time, 6) for time in (event.onset, event.offset))
         top = files[event.file].rate / 2
         band = event.low_hz or 0, min(event.high_hz or top, top)
-        own = event.file, event.onset, " ".join(event.label.split()), event.confidence
-        rows.append([number, "Spectrogram 1", event.channel, *times, *band, *own][: len(header)])
+        own: list[Cell] = [event.file, event.onset, " ".join(event.label.split())]
+        own += [event.confidence] * has_confidence + [event.clock_text] * has_clock
+        rows.append([number, "Spectrogram 1", event.channel, *times, *band, *own])
     return rows

@@ -10,6 +10,7 @@ from sedmeta.tables.columns import CONFIDENCE_HEADINGS, LABEL_HEADINGS, ColumnCh
 from sedmeta.tables.delimited import heading_key
 from sedmeta.tables.names import label_key
 from sedmeta.tables.references import as_probabilities
+from sedmeta.tables.verdicts import only_right
 
 Tags = dict[str, dict[str, float]]
 """For each file, each label's confidence."""
@@ -23,6 +24,7 @@ def read_tags(path: Path, note: Note, classes: Collection[str] = ()) -> Tags:
     A comma separates labels, except within one of `classes`.
     """
     table = read_listing(path, {"event_labels": _LISTS, "confidence": CONFIDENCE_HEADINGS})
+    table = only_right(table, note)
     choice = ColumnChoice(table, ["confidence"])
     files = choice.listed_files()
     numbered = [n for n in choice.unread if re.fullmatch(r"(event)?(label|tag)\d+", heading_key(n))]

@@ -12,10 +12,25 @@ def read(rows: EventRows) -> EventTable:
     return rows.as_table("task4", [event for _, event in rows.labelled()])
 
 
-def as_rows(events: Sequence[Annotation], files: Iterable[str]) -> list[Sequence[Cell]]:
-    """With the header. Those of `files` that have no events get a row of empty fields."""
-    header = ["filename", "onset", "offset", "event_label"]
-    header += ["confidence"] * any(event.confidence is not None for event in events)
+def as_rows(
+    events: Sequence[Annotation], files: Iterable[str], names_channels: bool = False
+) -> list[Sequence[Cell]]:
+    """With the header. Those of `files` that have no events get a row of empty fields.
+
+    After the first four, a column is there only if some event needs it.
+    """
+    details: dict[str, list[Cell]] = {
+        "confidence": [event.confidence for event in events],
+        "low_hz": [event.low_hz for event in events],
+        "high_hz": [event.high_hz for event in events],
+        "channel": [event.channel for event in events],
+        "clock_time": [event.clock_text for event in events],
+    }
+    if not names_channels and set(details["channel"]) <= {1}:
+        del details["channel"]
+    details = {name: own for name, own in details.items() if own.count(None) < len(own)}
+    header = ["filename", "onset", "offset", "event_label", *details]
+    rows = ([*event[:4], *rest] for event, *rest in zip(events, *details.values(), strict=True))
     with_events = {event.file for event in events}
     empty = ([file, *[None] * (len(header) - 1)] for file in files if file not in with_events)
-    return [header, *(event[: len(header)] for event in events), *empty]
+    return [header, *rows, *empty]

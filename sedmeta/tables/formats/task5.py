@@ -7,6 +7,7 @@ from sedmeta.tables.cells import Cell
 from sedmeta.tables.columns import LABEL_HEADINGS
 from sedmeta.tables.delimited import Table, heading_key
 from sedmeta.tables.event_rows import STATUSES, EventRows
+from sedmeta.tables.verdicts import judged
 
 
 def recognises(table: Table) -> bool:
@@ -25,14 +26,12 @@ def read(rows: EventRows) -> EventTable:
     labels = {name: "Q" if heading_key(name) in ("q", "status") else name for name in marked}
     any_mark = ["".join(cells) for cells in zip(*(table[name] for name in marked), strict=True)]
     events, unmarked = [], 0
-    for row, (file, onset, offset, _, confidence, _, *rest) in rows.events(
-        any_mark, statuses[marked[0]]
-    ):
+    for row, event in rows.events(any_mark, statuses[marked[0]]):
         unmarked += not any_mark[row]
         for name in marked:
             if table[name][row]:
-                cells = file, onset, offset, labels[name], confidence, statuses[name][row], *rest
-                events.append(Annotation._make(cells))
+                status = judged(statuses[name][row], event.verdict)
+                events.append(event._replace(label=labels[name], status=status))
     result = rows.as_table("task5", events)
     if unmarked:
         result.remarks.append(f"{unmarked} rows have no POS, NEG or UNK, and are left out")
