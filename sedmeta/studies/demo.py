@@ -8,7 +8,7 @@ import soundfile
 from sedmeta._utils.files import require_new_folder
 from sedmeta._utils.seeds import generator
 from sedmeta.runs.training import fit
-from sedmeta.synthesis.mixing import coloured_noise, empty_scene
+from sedmeta.synthesis.mixing import background_or_hiss, coloured_noise, with_peak
 from sedmeta.synthesis.toy_sounds import RATE, toy_scene, write_class_folders
 from sedmeta.tables.events import Annotation
 from sedmeta.tables.writing import write_event_table, write_table
@@ -51,9 +51,8 @@ def write_recordings(
             tags.append((name, ",".join(label for *_, label in heard)))
         for number in range(0 if part == "weak" else round(empty_share * count)):
             name, noise = f"empty_{number}.wav", coloured_noise(rng, round(seconds * RATE))
-            soundfile.write(
-                root / part / name, empty_scene(rng, number, noise) * rng.uniform(0.02, 0.2), RATE
-            )
+            scene = with_peak(background_or_hiss(rng, number, noise), rng.uniform(0.2, 0.9))
+            soundfile.write(root / part / name, scene * rng.uniform(0.02, 0.2), RATE)
         if part == "weak":
             write_table(root / "weak.tsv", [("filename", "event_labels"), *tags])
         elif part != "unlabelled":

@@ -1,6 +1,5 @@
-"""Mixing isolated sounds into a background, with their times known."""
+"""What soundscapes are mixed from: isolated sounds, with their times known, and noise."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,28 +54,11 @@ def coloured_noise(rng: np.random.Generator, length: int) -> np.ndarray:
     return lfilter(np.ones(1, np.float32), pole, hiss(rng, length))
 
 
-def empty_scene(rng: np.random.Generator, number: int, background: np.ndarray) -> np.ndarray:
-    """A scene without events, from which a detector learns to stay quiet.
-
-    It is the background or, for every third `number`, the hiss of a failed microphone.
-    """
-    return mix_scene(
-        rng, hiss(rng, len(background)) if number % 3 == 1 else background, [], (0, 0)
-    )[0]
+def with_peak(samples: np.ndarray, peak: float) -> np.ndarray:
+    """Scaled so that the largest sample has this size."""
+    return samples * (peak / max(samples.max(), -samples.min(), 1e-9))
 
 
-def mix_scene(
-    rng: np.random.Generator,
-    background: np.ndarray,
-    sounds: Sequence[Sound],
-    snr: tuple[float, float],
-) -> tuple[np.ndarray, list[int]]:
-    """The scene, and where each sound starts. `snr` is the range of their levels, in decibels."""
-    scene, starts = background / max(level(background), 1e-9), []
-    for sound in sounds:
-        starts.append(int(rng.integers(len(scene) - len(sound.samples) + 1)))
-        scene[starts[-1] : starts[-1] + len(sound.samples)] += sound.samples * 10 ** (
-            rng.uniform(*snr) / 20
-        )
-    scene *= rng.uniform(0.2, 0.9) / max(scene.max(), -scene.min(), 1e-9)
-    return scene, starts
+def background_or_hiss(rng: np.random.Generator, number: int, background: np.ndarray) -> np.ndarray:
+    """For a scene without events: every third `number` has the hiss of a failed microphone."""
+    return hiss(rng, len(background)) if number % 3 == 1 else background

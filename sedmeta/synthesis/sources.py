@@ -26,6 +26,15 @@ class Stretch(NamedTuple):
     stop: float
 
 
+class Sources(NamedTuple):
+    """All that one part of a corpus may hear."""
+
+    sounds: Sounds
+    distractors: list[Path]
+    backgrounds: list[Stretch]
+    field: list[Stretch]  # recordings that may hold events
+
+
 def _parts_of(recordings: Mapping[str, Sequence[str]]) -> dict[str, str]:
     """Each recording's part. A class with too few serves training first, and then the test."""
     left = {label: sorted(set(names)) for label, names in recordings.items()}
@@ -55,6 +64,17 @@ def divide_sounds(by_class: Mapping[str, Sequence[Clip]]) -> dict[str, Sounds]:
     return {part: sounds for part, sounds in parts.items() if sounds}
 
 
+def divide_distractors(paths: Sequence[Path]) -> dict[str, list[Path]]:
+    """The files that each part may hear. Copies count once."""
+    repeated = {i for group in same_sounds([Excerpt(path) for path in paths]) for i in group[1:]}
+    named = {str(n): path for n, path in enumerate(paths) if n not in repeated}
+    part_of = _parts_of({"": list(named)}) if named else {}
+    return {
+        part: [path for name, path in named.items() if part_of[name] == part]
+        for part in ("strong", "validation", "test")
+    }
+
+
 def divide_backgrounds(
     lengths: Mapping[Path, float], unlabelled: Sequence[Path], seconds: float
 ) -> dict[str, list[Stretch]]:
@@ -74,6 +94,11 @@ def divide_backgrounds(
     free = {str(n): whole[p] for n, p in enumerate(whole) if p not in trained | repeated}
     parts: dict[str, list[Stretch]] = {"validation": [], "test": []}
     parts["strong"] = [stretch for path, stretch in whole.items() if path in trained]
+    if parts["strong"]:
+        log.warning(
+            f"{len(parts['strong'])} backgrounds are unlabelled audio too, and are used whole. If "
+            "they may hold events, use --field_share, which takes only their lulls."
+        )
     if len(free) >= 3:
         for name, part in _parts_of({"": list(free)}).items():
             parts[part].append(free[name])

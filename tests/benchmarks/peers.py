@@ -136,7 +136,7 @@ def dcase_decoding(clips):
 
 
 def scaper_soundscapes(clips):
-    """Without its reverb, pitch shift and time stretch, which `synthesize` lacks."""
+    """Without its reverb, pitch shift and time stretch, so it does less than `synthesize`."""
 
     def timed():
         import scaper

@@ -35,10 +35,11 @@ def test_soundscapes_are_seeded_and_sound_when_their_labels_say(sedmeta, tmp_pat
         "--seconds",
         2,
         "--snr",
-        30,
-        30,
+        50,
+        50,
         "--max_events",
         1,
+        *(f"--{name}=0" for name in ("reverb", "distractor_share", "rumble_share")),
     ]
     for out, seed in {"a": 0, "same": 0, "other": 1}.items():
         assert sedmeta(*command, "--out", tmp_path / out, "--seed", seed).status == 0
@@ -48,12 +49,14 @@ def test_soundscapes_are_seeded_and_sound_when_their_labels_say(sedmeta, tmp_pat
     assert first == same != other
     assert "not empty" in sedmeta(*command, "--out", tmp_path / "a").refusal
 
+    assert sedmeta(*command, "--out", tmp_path / "plain", "--pitch=0", "--speed=1").status == 0
     lengths = []
-    for part in ("strong", "validation", "test"):
-        events = read_event_table(tmp_path / f"a/{part}.tsv").events
-        lengths += {(event.label, round(event.offset - event.onset, 1)) for event in events}
+    for out, part in product(("a", "plain"), ("strong", "validation", "test")):
+        events = read_event_table(tmp_path / out / f"{part}.tsv").events
+        if out == "plain":
+            lengths += {(event.label, round(event.offset - event.onset, 1)) for event in events}
         for event in events:
-            samples, rate = soundfile.read(tmp_path / "a" / part / event.file)
+            samples, rate = soundfile.read(tmp_path / out / part / event.file)
             loud = np.flatnonzero(np.abs(samples) > 0.3 * np.abs(samples).max()) / rate
             np.testing.assert_allclose(loud[[0, -1]], event[1:3], atol=0.025)
     # No source file serves two parts.
@@ -175,9 +178,11 @@ def test_a_detector_finds_nothing_in_nothing(tmp_path):
     for kind, seed in product(range(3), range(6)):
         write_sound(tmp_path / f"events/{kind}/{seed}.wav", kind + 1, 0.6 + seed / 10, seed=seed)
     sizes = {"clips": 120, "seconds": 3, "max_events": 2, "snr": (15, 25)}
-    package.synthesize(tmp_path / "events", tmp_path / "corpus", **sizes)
+    # Generated whistles are like these toy classes, and so brief a run cannot tell them apart.
+    plain = {"distractor_share": 0, "reverb": 0, "pitch": 0, "microphone": 0, "rumble_share": 0}
+    package.synthesize(tmp_path / "events", tmp_path / "corpus", **sizes, **plain)
     options = {"data.root": tmp_path / "corpus", "trainer.max_steps": 200, "model.meta": False}
-    assert package.fit("mmt/demo", tmp_path / "run", options)["event_f1"] > 0.7
+    assert package.fit("mmt/demo", tmp_path / "run", options)["psds1"] > 0.7
     quiet = {"own": coloured_noise(rng, 30 * RATE), "hiss": rng.normal(size=30 * RATE)}
     for name, samples in (quiet | {"silence": np.zeros(10 * RATE)}).items():
         soundfile.write(tmp_path / f"{name}.wav", samples / 100, RATE)
