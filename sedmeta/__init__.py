@@ -22,6 +22,7 @@ _HOMES = {
     "fit": "runs.training",
     "load_model": "runs.checkpoint",
     "report": "studies.reporting",
+    "review": "inference.review.command",
     "score": "scoring.score",
     "survey_corpus": "corpora.check",
     "sweep": "studies.sweeps",

@@ -154,6 +154,16 @@ def stream_audio(
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
+def heard_blocks(
+    file: AudioFile, path: Path, start: float, stop: float, channel: int | None
+) -> Iterator[np.ndarray]:
+    """Mono blocks between two times, from a file that stays open for many such reads."""
+    first = round(start * file.rate)
+    count = max(1, round(stop * file.rate) - first)
+    for block in _checked_blocks(file, path, first, count, 2**20 // file.channels):
+        yield _heard(block, path, channel)
+
+
 def _heard(block: np.ndarray, path: Path, channel: int | None) -> np.ndarray:
     if channel is None:
         return as_mono(block, path)

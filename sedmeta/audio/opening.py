@@ -186,6 +186,7 @@ class _SndFile:
         self.path, self.sound, self.subtype = path, sound, sound.subtype
         self.rate, self.channels, self.frames = sound.samplerate, sound.channels, sound.frames
         self.leeway = 0 if self.subtype in _SAMPLE_BYTES else headers.MP3_PADDING
+        self.was_read = False
 
     def blocks(self, first: int, count: int | None, size: int) -> Iterator[np.ndarray]:
         position, end = first, self.sound.frames
@@ -193,8 +194,9 @@ class _SndFile:
         # NumPy converts 16-bit samples five times as fast as libsndfile.
         kind = "int16" if self.subtype == "PCM_16" else "float32"
         try:
-            if first and first < last:
+            if (first or self.was_read) and first < last:
                 self.sound.seek(first)
+            self.was_read = True
             while position < last:
                 block = self.sound.read(min(size, last - position), kind, always_2d=True)
                 if not len(block):

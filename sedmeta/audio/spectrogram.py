@@ -27,3 +27,12 @@ def pooled_power(
             whole, spare = np.split(spare, [len(spare) // pool * pool])
             columns.append(whole.reshape(-1, pool, whole.shape[1]).mean(1))
     return np.concatenate(columns)
+
+
+def in_bands(power: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Mean power `(columns, bands)` between rising `edges`, which are fractions of the rate.
+
+    A band narrower than a bin repeats it.
+    """
+    bins = np.round(edges * 2 * (power.shape[1] - 1)).astype(int)
+    return np.add.reduceat(power, bins, axis=1)[:, :-1] / np.diff(bins).clip(1).astype(np.float32)

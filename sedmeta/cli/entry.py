@@ -17,6 +17,7 @@ from sedmeta.cli import (
     detect,
     download,
     find,
+    review,
     run_commands,
     score,
     study_commands,
@@ -32,7 +33,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for_audio = detect, classify, find, synthesize
+    for_audio = detect, classify, find, review, synthesize
     for module in (run_commands, *for_audio, download, score, check, study_commands):
         module.add_commands(commands)
     return parser

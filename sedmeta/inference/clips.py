@@ -12,8 +12,8 @@ import soundfile
 
 from sedmeta._utils.files import atomic_write
 from sedmeta.audio.clock import Clock, as_guano
-from sedmeta.audio.opening import open_audio
-from sedmeta.core.errors import require
+from sedmeta.audio.opening import AudioFile, open_audio
+from sedmeta.core.errors import SedmetaError, require
 from sedmeta.inference.batch import Input, require_writable
 from sedmeta.tables.annotations import Annotation
 from sedmeta.tables.names import clip_id
@@ -75,8 +75,9 @@ class Clips:
             f"{f'_ch{e.channel}' * (e.channel > 1)}.wav": e
             for e in events
         }
-        for path, event in clips.items():
-            _write_clip(item.path, event, path, clock)
+        with closing(open_audio(item.path)) as source:  # once, as an MP3's first seek is slow
+            for path, event in clips.items():
+                _write_clip(source, event, path, clock)
         for path in self.earlier[stem]:
             if path.parent in searched and path not in clips:
                 path.unlink(missing_ok=True)
@@ -85,14 +86,13 @@ class Clips:
         return self.folder / (safe_name(label) or "events")
 
 
-def _write_clip(recording: Path, event: Annotation, path: Path, clock: Clock | None) -> None:
+def _write_clip(source: AudioFile, event: Annotation, path: Path, clock: Clock | None) -> None:
     """The event's own samples, on all channels."""
-    with closing(open_audio(recording)) as source, atomic_write(path, durable=False) as file:
+    with atomic_write(path, durable=False) as file:
         first = min(round(event.onset * source.rate), source.frames - 1)
         blocks = source.blocks(first, max(1, round(event.offset * source.rate) - first), 2**18)
-        block = next(blocks, None)
-        require(block is not None, f"{recording} cannot be decoded at {event.onset:g} s.")
-        assert block is not None
+        if (block := next(blocks, None)) is None:
+            raise SedmetaError(f"{event.file} cannot be decoded at {event.onset:g} s.")
         kind = "PCM_16" if block.dtype == "int16" else "FLOAT"
         with soundfile.SoundFile(
             file, "w", source.rate, source.channels, kind, format="WAV"

@@ -7,7 +7,7 @@ import numpy as np
 
 from sedmeta._utils.files import atomic_write
 from sedmeta.audio.decoding import inspect_audio, stream_audio
-from sedmeta.audio.spectrogram import pooled_power
+from sedmeta.audio.spectrogram import in_bands, pooled_power
 from sedmeta.core.events import Events
 from sedmeta.figures import as_png, timeline_figure
 from sedmeta.inference.batch import Input
@@ -23,11 +23,9 @@ def draw_recording(item: Input, found: Sequence[Annotation], path: Path) -> None
     pool = max(1, int(seconds * rate / (window // 2) / _COLUMNS))
     power = pooled_power(stream_audio(item.path, rate), window, window // 2, pool)
     # Evenly spaced in the square root of the frequency, which suits whales and bats alike.
-    centres = np.linspace(0, np.sqrt(rate / 2), _BANDS + 2)[1:-1] ** 2
-    bins = np.fft.rfftfreq(window, 1 / rate)
-    reach = np.maximum(np.gradient(centres), bins[1])
-    filters = (1 - np.abs(bins[:, None] - centres) / reach).clip(0)
-    levels = 10 * np.log10((power @ (filters / filters.sum(0))).T + 1e-12) if len(power) else None
+    edges = np.linspace(0, 1, _BANDS + 1) ** 2 / 2
+    centres = rate * (edges[:-1] + edges[1:]) / 2
+    levels = 10 * np.log10(in_bands(power, edges).T + 1e-12) if len(power) else None
     labels = {label: n for n, label in enumerate(sorted({event.label for event in found}))}
     events = Events.from_rows((0, labels[e.label], e.onset, e.offset) for e in found)
     title = item.name.encode(errors="backslashreplace").decode()  # it may not be UTF-8

@@ -1,0 +1,1 @@
+"""`sedmeta review`: a page on which a person judges detections."""
