@@ -160,7 +160,7 @@ def heard_blocks(
     """Mono blocks between two times, from a file that stays open for many such reads."""
     first = round(start * file.rate)
     count = max(1, round(stop * file.rate) - first)
-    for block in _checked_blocks(file, path, first, count, 2**20 // file.channels):
+    for block in _checked_blocks(file, path, first, count, 2**17):
         yield _heard(block, path, channel)
 
 

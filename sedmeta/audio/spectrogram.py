@@ -23,7 +23,7 @@ def pooled_power(
         if len(held) >= window:
             spectra = scipy.fft.rfft(sliding_window_view(held, window)[::hop] * taper, size)
             held = held[len(spectra) * hop :]
-            spare = np.concatenate([spare, spectra.real**2 + spectra.imag**2])
+            spare = np.concatenate([spare, np.square(np.abs(spectra))])
             whole, spare = np.split(spare, [len(spare) // pool * pool])
             columns.append(whole.reshape(-1, pool, whole.shape[1]).mean(1))
     return np.concatenate(columns)

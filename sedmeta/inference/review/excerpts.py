@@ -21,6 +21,7 @@ from sedmeta.tables.annotations import Annotation
 Band = tuple[float, float]
 
 _COLUMNS, _ROWS = 640, 256
+_LONGEST_WINDOW = 2048  # samples, beyond which the rows show nothing more
 _ULTRASONIC_HZ, _INFRASONIC_HZ = 15_000, 100  # for a laptop's speakers and a grown-up's ears
 _PLAYED_RATE, _PLAYED_BITS = 32_000, 64_000
 _LEAD_SECONDS = 0.4  # as played, before and after the event
@@ -78,7 +79,7 @@ def excerpt_of(
     if band and usual_band:
         top = min(nyquist, max(1.5 * usual_band[1], 1.2 * high, 20))
         warp = 1 if usual_band[0] > top / 30 else warp
-    margin = max(length / 3, min(0.7, 3 * length), 100 / top) if length else 2000 / top
+    margin = max(length / 8, min(0.8, 3 * length), 100 / top) if length else 2000 / top
     power, seen = _spectrogram(source, source.around(event, margin), top, warp)
     times = np.linspace(*seen, len(power))
     step = (seen[1] - seen[0]) / len(power)
@@ -100,6 +101,7 @@ def _spectrogram(
     samples = (span[1] - span[0]) * rate
     # This window blurs as many pixels across as it does up.
     window = max(16, round(1.5 * math.sqrt(samples * rate / top * warp * _ROWS / _COLUMNS)))
+    window = min(window, _LONGEST_WINDOW)
     pool = math.ceil(samples / _COLUMNS / window)
     hop = max(1, min(window, round(samples / _COLUMNS / pool)))
     size = 2 ** math.ceil(math.log2(max(window, warp * _ROWS * rate / top)))
@@ -114,7 +116,7 @@ def _pitch(power: np.ndarray, inside: np.ndarray, hertz: np.ndarray) -> float:
     """Where an event stands out from its surroundings; or if it does not, the middle row."""
     if inside.all() or not inside.any():
         return float(hertz[_ROWS // 2])
-    level, background = power[inside].mean(0), np.median(power[~inside], axis=0)
+    level, background = power[inside].mean(0), np.sort(power[~inside], 0)[np.sum(~inside) // 2]
     contrast = level / (background + 1e-5 * level.max() + 1e-30)
     weights = np.cumsum(np.square(contrast, dtype=np.float64))
     return float(hertz[np.searchsorted(weights, weights[-1] / 2)])
@@ -133,10 +135,10 @@ def _as_jpeg(power: np.ndarray, box: np.ndarray) -> bytes:
     steady = np.sort(levels[::4], axis=0)[len(levels) // 20]
     levels -= 0.7 * (steady - np.median(steady)).clip(0)  # so that rumble does not outshine a call
     peak = levels[box].max() if box.any() else levels.max()
-    floor = max(np.median(levels[::4, ::2]) - 3, peak - 65)
+    floor = max(np.median(levels[::8, ::4]) - 3, peak - 65)
     shades = (255 * (levels - floor) / max(peak - floor, 25)).clip(0, 255).astype(np.uint8)
     content = io.BytesIO()
-    Image.fromarray(np.ascontiguousarray(shades.T[::-1])).save(content, "JPEG", quality=60)
+    Image.fromarray(np.ascontiguousarray(shades.T[::-1])).save(content, "JPEG", quality=50)
     return content.getvalue()
 
 
