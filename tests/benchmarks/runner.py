@@ -12,12 +12,21 @@ from pathlib import Path
 
 import torch
 
-from tests.benchmarks import corpora, detection, few_shot, own_audio, pretrained, scoring, studies
+from tests.benchmarks import (
+    corpora,
+    detection,
+    few_shot,
+    own_audio,
+    pretrained,
+    review,
+    scoring,
+    studies,
+)
 from tests.benchmarks.rows import PEAK_OF_COMMAND, peak_kb
 
 ROWS = [
     row
-    for group in (few_shot, detection, scoring, corpora, own_audio, pretrained, studies)
+    for group in (few_shot, detection, scoring, corpora, own_audio, review, pretrained, studies)
     for row in group.ROWS
 ]
 

@@ -88,7 +88,7 @@ def excerpt_of(
     slowed = _slowing(sum(band) / 2 if band else _pitch(power, inside, hertz))
     start, stop = source.around(event, _LEAD_SECONDS / slowed)
     heard = start, min(stop, start + longest_sound / slowed)
-    picture = _as_jpeg(power, inside[:, None] & (hertz >= low) & (hertz <= high))
+    picture = _as_jpeg(power, inside, (hertz >= low) & (hertz <= high))
     sound = _as_mp3(np.concatenate(list(source.blocks(heard, _PLAYED_RATE * slowed))))
     return Excerpt(picture, sound, seen, heard, top, warp, band, slowed)
 
@@ -129,12 +129,14 @@ def _slowing(hertz: float) -> float:
     return 0.1 if hertz < _INFRASONIC_HZ else 1
 
 
-def _as_jpeg(power: np.ndarray, box: np.ndarray) -> bytes:
+def _as_jpeg(power: np.ndarray, inside: np.ndarray, in_band: np.ndarray) -> bytes:
     """From black at the background's level to white at the event's peak."""
     levels = 10 * np.log10(power + 1e-20)
-    steady = np.sort(levels[::4], axis=0)[len(levels) // 20]
-    levels -= 0.7 * (steady - np.median(steady)).clip(0)  # so that rumble does not outshine a call
-    peak = levels[box].max() if box.any() else levels.max()
+    if len(around := levels[~inside][::2]):  # dim what is steady, or rumble outshines a call
+        steady = np.sort(around, axis=0)[len(around) // 4]
+        levels -= 0.7 * (steady - np.median(steady)).clip(0)
+    box = levels[inside][:, in_band]
+    peak = box.max() if box.size else levels.max()
     floor = max(np.median(levels[::8, ::4]) - 3, peak - 65)
     shades = (255 * (levels - floor) / max(peak - floor, 25)).clip(0, 255).astype(np.uint8)
     content = io.BytesIO()

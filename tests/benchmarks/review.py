@@ -1,0 +1,47 @@
+"""Making a review page, and opening it."""
+
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import sedmeta
+from tests import browser, generated
+from tests.benchmarks.rows import Row, command, script, seconds
+from tests.reference.review import write_page
+
+_EVENTS, _MINUTES = 500, 30
+
+
+def write_detections(length):
+    generated.write_calls("long.wav", count=59, rate=44_100)
+    minute, rate = soundfile.read("long.wav", dtype="int16")
+    soundfile.write("long.wav", np.tile(minute, _MINUTES), rate)
+    onsets = np.linspace(0, 58 * _MINUTES - length, _EVENTS)
+    rows = (f"long.wav,{t},{t + length},call,{n % 100 / 100}\n" for n, t in enumerate(onsets))
+    Path("found.csv").write_text(f"filename,onset,offset,label,confidence\n{''.join(rows)}")
+
+
+def making(length):
+    plain = {"plain script": lambda: seconds(script, write_page, "found.csv", "plain.html")}
+    return Row(
+        f"`review`, {_EVENTS} events of {length} s",
+        lambda: seconds(command, "review", "found.csv", "long.wav", "--overwrite"),
+        plain if length < 1 else {},
+        lambda: write_detections(length),
+    )
+
+
+def opening(length):
+    def ours():
+        with browser.new_tab() as tab:
+            return seconds(browser.open_review, tab, Path("review.html"))
+
+    return Row(
+        f"Opening a review in Chromium, {_EVENTS} events of {length} s",
+        ours,
+        prepare=lambda: (write_detections(length), sedmeta.review("found.csv", "long.wav")),
+    )
+
+
+ROWS = [making(0.3), making(3), making(60), *[opening(3)] * bool(browser.CHROMIUM)]
