@@ -82,7 +82,7 @@ def test_an_event_is_seen_in_its_box_and_heard(home, rate, onset, length, hertz,
         ("x.csv", "Audiofilename,Starttime,Endtime,Q\nb.wav,1,1.2,POS\nb.wav,0,1,NEG\n", "b.wav"),
         (
             "x.txt",
-            "Begin Time (s)\tEnd Time (s)\tBegin Path\tFile Offset (s)\n9\t9.2\tD:\\south\\b.flac\t1",
+            "Begin Time (s),End Time (s),Begin Path,File Offset (s)\n9,9.2,D:\\south\\b.flac,1",
             "D:\\south\\b.flac",
         ),
     ],

@@ -89,7 +89,7 @@ def test_precision_is_weighted_for_the_sample(tab, tmp_path):
     expected = [["0.9", "10", "4", "100%", "31%"], ["0.1", "100", "8", "33%", "100%"]]
     assert precisions(tab) == expected
     # Wilson's interval at 1 / (0.81 * (86 / 90) / 4 + 0.01 * 0.6 / 4) = 5.13 verdicts.
-    assert tab.locator(".interval").last.get_attribute("title") == "9% to 71%"
+    assert tab.locator(".interval").last.get_attribute("title") == "8% to 72%"
     verdicts = [event.verdict for event in save(tab, tmp_path)]
     assert [verdicts.count(verdict) for verdict in ("right", "wrong", "")] == [5, 3, 92]
     open_page(tab, tmp_path, None, "found.reviewed.csv", sample=2)

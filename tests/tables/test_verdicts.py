@@ -4,9 +4,12 @@ from hypothesis import strategies as st
 
 import sedmeta
 from sedmeta.core.events import Events
+from sedmeta.corpora.detection.corpus import read_detection_corpus
+from sedmeta.corpora.detection.layouts import Source
 from sedmeta.tables.events import read_event_table
 from sedmeta.tables.formats.tags import read_tags
 from sedmeta.tables.references import read_reference
+from tests import generated
 
 REVIEWED = """filename,onset,offset,event_label,confidence,clock_time,verdict
 a.wav,1,2,owl,0.2,2024-05-01T05:30:01.000,right
@@ -68,3 +71,10 @@ def test_which_events_meet(own, others):
     own, others = ([(*row[:3], row[2] + row[3]) for row in rows] for rows in (own, others))
     plain = [any(a[:2] == b[:2] and a[2] < b[3] and b[2] < a[3] for b in others) for a in own]
     assert Events.from_rows(own).meet(Events.from_rows(others)).tolist() == plain
+
+
+def test_a_detector_trains_on_what_is_right(reviewed, tmp_path):
+    for name in "ab":
+        generated.write_sound(tmp_path / f"audio/{name}.wav", 0, seconds=9)
+    corpus = read_detection_corpus({"strong": [Source(tmp_path / "audio", reviewed)]}, print)
+    assert [recording.events for recording in corpus.parts["strong"]] == [[(0, 1, 2)], []]

@@ -42,4 +42,4 @@ def as_rows(events: Sequence[Annotation]) -> list[Sequence[Cell]]:
     """The three columns that the official scorer takes, and a fourth only for named classes."""
     header = ["Audiofilename", "Starttime", "Endtime"]
     header += ["event_label"] * any(event.label not in ("", "Q") for event in events)
-    return [header, *(event[: len(header)] for event in events)]
+    return [header, *(event[:4][: len(header)] for event in events)]
