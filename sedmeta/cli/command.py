@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from sedmeta._utils.console import is_first_rank
@@ -36,7 +37,16 @@ def add_allow(parser: argparse.ArgumentParser) -> None:
 
 
 def add_scorer(parser: argparse.ArgumentParser) -> None:
-    """Add `--scorer`, for commands that score detections."""
+    """Add the options of commands that score detections."""
+    parser.add_argument(
+        "--against", type=Path, metavar="OTHER", help="give paired differences from this system"
+    )
+    parser.add_argument(
+        "--resamples",
+        type=int,
+        metavar="N",
+        help="of the clips, for intervals (default 1000; 0: none)",
+    )
     parser.add_argument(
         "--scorer",
         choices=["sedmeta", "sed_scores_eval", "psds_eval"],

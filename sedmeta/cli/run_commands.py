@@ -104,6 +104,8 @@ def test(arguments: Namespace) -> None:
             out=arguments.out,
             allow=arguments.allow,
             scorer=arguments.scorer,
+            against=arguments.against,
+            resamples=arguments.resamples,
         )
     print_json(results)
 

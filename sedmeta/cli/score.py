@@ -5,33 +5,39 @@ from pathlib import Path
 
 from sedmeta.cli.command import Commands, add_command, add_scorer, print_json
 
+_OPTIONS = ("threshold", "scorer", "only_scored", "collar", "iou", "against", "resamples", "seed")
+_OVERALL_ROWS = {
+    "": "overall",
+    "_low": "  95% from",
+    "_high": "  to",
+    "_difference": "less the other's",
+    "_difference_low": "  95% from",
+    "_difference_high": "  to",
+}
+
 
 def score(arguments: Namespace) -> None:
     """Score any system's detections against the truth."""
     from sedmeta.scoring.score import score
 
-    scores = score(
-        arguments.predictions,
-        arguments.truth,
-        arguments.durations,
-        threshold=arguments.threshold,
-        scorer=arguments.scorer,
-        only_scored=arguments.only_scored,
-    )
+    given = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
+    scores = score(arguments.predictions, arguments.truth, arguments.durations, **given)
+    results = scores.results()
     if arguments.json:
-        print_json(scores.summary())
+        print_json(results)
         return
     header, *rows = scores.per_class()
-    overall = [
-        "overall",
-        *(sum(row[column] for row in rows) for column in (1, 2, 3)),
-        *scores.summary().values(),
-    ]
-    width = max(len(row[0]) for row in [header, *rows, overall])
-    for name, *cells in [header, *rows, overall]:
+    totals = [sum(row[column] for row in rows) for column in (1, 2, 3)]
+    for suffix, title in _OVERALL_ROWS.items():
+        if header[4] + suffix in results:
+            figures = (results.get(name + suffix) for name in header[4:])
+            rows.append([title, *([""] * 3 if suffix else totals), *figures])
+    width = max(len(row[0]) for row in [header, *rows])
+    for name, *cells in [header, *rows]:
         cells = ["-" if cell is None else cell for cell in cells]
         texts = (f"{cell:.6f}" if isinstance(cell, float) else str(cell) for cell in cells)
-        print(f"{name:{width}}", *(f"{text:>9}" for text in texts))
+        columns = zip(texts, header[1:], strict=True)
+        print(f"{name:{width}}", *(text.rjust(max(9, len(heading))) for text, heading in columns))
 
 
 def add_commands(commands: Commands) -> None:
@@ -60,5 +66,15 @@ def add_commands(commands: Commands) -> None:
         action="store_true",
         help="leave out the clips that have no frame scores, which otherwise count as missed",
     )
+    parser.add_argument(
+        "--collar", type=float, metavar="SECONDS", help="how far an end may be out (default 0.2)"
+    )
+    parser.add_argument(
+        "--iou",
+        type=float,
+        metavar="P",
+        help="match by intersection over union instead, such as 0.3",
+    )
+    parser.add_argument("--seed", type=int, help="of the resamples (default 0)")
     parser.add_argument("--json", action="store_true", help="print the overall figures as JSON")
     add_scorer(parser)

@@ -123,6 +123,19 @@ class Reference:
     events: Events
     durations: np.ndarray | None
     unreviewed: Events | None = None  # places where a detection is neither right nor wrong
+    labelled: np.ndarray | None = None  # (clips, classes): false where nobody listened for a class
+
+    def labels(self, label: int) -> np.ndarray:
+        """`(clips,)`: whether each clip is labelled for a class."""
+        if self.labelled is not None:
+            return self.labelled[:, label]
+        return np.ones(len(self.clips if self.durations is None else self.durations), bool)
+
+    def judged(self, detections: Events) -> Events:
+        """Those of classes that their clips are labelled for."""
+        if self.labelled is None:
+            return detections
+        return detections[self.labelled[detections.clip, detections.label]]
 
 
 @dataclass(frozen=True)
@@ -156,5 +169,6 @@ class Timeline:
             truth.classes,
             truth.events[truth.events.clip < clips],
             truth.durations[:clips],
+            labelled=None if truth.labelled is None else truth.labelled[:clips],
         )
         return Timeline(reference, self.clip[:windows], self.start[:windows])

@@ -17,10 +17,13 @@ from sedmeta.core.batches import MixedClips, Windows
 from sedmeta.core.errors import require, some_of
 from sedmeta.core.events import FrameScores, SystemOutput, Timeline
 from sedmeta.core.thresholding import events_above
+from sedmeta.corpora.detection.labelled_classes import write_labelled_classes
 from sedmeta.heads.detector import Prediction
 from sedmeta.interface import DetectionSource
 from sedmeta.methods.decoding import DecodingMethod
 from sedmeta.methods.plug_ins import augmented_clips
+from sedmeta.metrics.assessment import assess
+from sedmeta.metrics.resampling import RESAMPLES
 from sedmeta.metrics.scoring import Scorer, score_output
 from sedmeta.ops.operations import SharedOperations
 from sedmeta.ops.precision import full_precision
@@ -52,6 +55,7 @@ class DetectionMethod(DecodingMethod):
     def __init__(self, backbone: nn.Module, frontend: FrontEnd, **kwargs: Any) -> None:
         super().__init__(backbone, frontend, **kwargs)
         self.scorer: Scorer = "sedmeta"
+        self.resamples = RESAMPLES
         self.collected: dict[str, list[Tensor]] = {}
 
     def run_student(self, batch: MixedClips) -> Prediction:
@@ -173,12 +177,12 @@ class DetectionMethod(DecodingMethod):
         self.reference = timeline.reference
         self._score(self._collected_scores(self.chosen_network, timeline))
         log.info(f"Scored the {self.chosen_network} on {len(self.reference.clips)} clips.")
-        self.report_evaluation(self.figures.summary())
+        self.report_evaluation(self.figures.results())
 
     def _score(self, raw: FrameScores) -> None:
         self.raw_scores, smooth = raw, self.smooth(raw)
         self.output = SystemOutput(events_above(smooth, self.thresholds.tolist()), smooth)
-        self.figures = score_output(self.output, self.reference, self.scorer)
+        self.figures = assess(self.output, self.reference, self.scorer, resamples=self.resamples)
 
     def score_ensemble(self, others: Sequence[Self]) -> None:
         """Make `results` those of the mean raw scores of this model's last test and the others'."""
@@ -188,7 +192,7 @@ class DetectionMethod(DecodingMethod):
         )
         self.lead_ensemble(others)
         self._score(mean_scores([model.raw_scores for model in (self, *others)]))
-        self.results = self.figures.summary()
+        self.results = self.figures.results()
 
     def write_test_outputs(self, folder: Path) -> None:
         """The detections, frame scores, truth and figures by class; the raw scores, if kept."""
@@ -205,6 +209,8 @@ class DetectionMethod(DecodingMethod):
             as_annotations(self.reference.events, clips, classes),
             files=dict.fromkeys(clips),
         )
+        write_labelled_classes(folder / "truth.tsv", self.reference)
         write_durations(folder / "durations.tsv", self.reference)
         write_table(folder / "per_class.csv", self.figures.per_class())
         write_table(folder / "psd_roc.csv", self.figures.roc())
+        write_table(folder / "resamples.csv", self.figures.resample_table())

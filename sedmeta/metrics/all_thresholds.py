@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sedmeta.core.events import Events, FrameScores, grouped
+from sedmeta.core.events import Events, FrameScores, SystemOutput, grouped
 from sedmeta.core.thresholding import runs_of
 
 
@@ -49,6 +49,14 @@ def from_operating_points(points: list[Events]) -> Candidates:
         [replace(p, confidence=np.full(len(p), float(n))) for n, p in enumerate(points)]
     )
     return Candidates(events, events.confidence - 1)
+
+
+def ranked_events(output: SystemOutput) -> Events:
+    """All events of an output without frame scores. Confidences become ranks, from 1 up."""
+    events = output.unmerged or output.events
+    if output.operating_points is not None:
+        events = from_operating_points(output.operating_points).events
+    return replace(events, confidence=np.unique(events.confidence, return_inverse=True)[1] + 1.0)
 
 
 def from_frames(scores: FrameScores, values: np.ndarray, label: int, floor: float) -> Candidates:

@@ -1,11 +1,12 @@
-"""Event-based F1 with collars (Mesaros, Heittola and Virtanen, 2016)."""
+"""Event-based F1 with collars (Mesaros, Heittola and Virtanen, 2016), or by overlap."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from sedmeta.core.events import Events
-from sedmeta.metrics.intervals import matched, starting_within
+from sedmeta.metrics.intervals import Intervals, matched, meeting_pairs, starting_within
+from sedmeta.metrics.resampling import in_chunks, tally
 
 
 class Collars(NamedTuple):
@@ -15,7 +16,30 @@ class Collars(NamedTuple):
     offset: float = 0.2
     offset_share: float = 0.2  # of the event's length, where that is more
 
+    def pairs(self, truth: Intervals, found: Intervals) -> tuple[np.ndarray, np.ndarray]:
+        """Indices of the events and detections that may be matched."""
+        (group, onset, offset), reach = truth, self.onset + 1e-6
+        event, own = starting_within((group, onset - reach, onset + reach), found, "left")
+        offset_collar = np.maximum(self.offset, self.offset_share * (offset - onset)[event])
+        fits = np.abs(found[1][own] - onset[event]) <= self.onset
+        fits &= np.abs(found[2][own] - offset[event]) <= offset_collar
+        return event[fits], own[fits]
 
+
+class Overlap(NamedTuple):
+    """A detection must share more than `iou` of the time that it and the event span together."""
+
+    iou: float = 0.3  # DCASE Task 5's
+
+    def pairs(self, truth: Intervals, found: Intervals) -> tuple[np.ndarray, np.ndarray]:
+        """Indices of the events and detections that may be matched."""
+        own, event = meeting_pairs(found, truth)
+        onsets, offsets = (np.stack([found[n][own], truth[n][event]]) for n in (1, 2))
+        fits = offsets.min(0) - onsets.max(0) > self.iou * (offsets.max(0) - onsets.min(0))
+        return event[fits], own[fits]
+
+
+Rule = Collars | Overlap
 DCASE_COLLARS = Collars()
 
 
@@ -37,20 +61,29 @@ class EventCounts(NamedTuple):
         return float(self.f1[self.actual > 0].mean()) if self.actual.any() else 0.0
 
 
+def correct_detections(detections: Events, truth: Events, classes: int, rule: Rule) -> Events:
+    """Match detections to reference events one to one, as many as the `rule` allows."""
+    actual, found = rule.pairs(
+        (truth.clip * classes + truth.label, truth.onset, truth.offset),
+        (detections.clip * classes + detections.label, detections.onset, detections.offset),
+    )
+    return detections[matched(found, actual, len(detections))]
+
+
 def count_events(
-    detections: Events, truth: Events, classes: int, collars: Collars = DCASE_COLLARS
+    detections: Events, truth: Events, classes: int, collars: Rule = DCASE_COLLARS
 ) -> EventCounts:
-    """Match detections to reference events one to one, as many as the collars allow."""
-    reach = collars.onset + 1e-6
-    actual, found = starting_within(
-        (truth.clip * classes + truth.label, truth.onset - reach, truth.onset + reach),
-        (detections.clip * classes + detections.label, detections.onset, detections.onset),
-        "left",
-    )
-    offset_collar = np.maximum(collars.offset, collars.offset_share * truth.length[actual])
-    fits = np.abs(detections.onset[found] - truth.onset[actual]) <= collars.onset
-    fits &= np.abs(detections.offset[found] - truth.offset[actual]) <= offset_collar
-    correct = detections.label[matched(found[fits], actual[fits], len(detections))]
+    """Each class's correct detections, detections and reference events."""
+    correct = correct_detections(detections, truth, classes, collars)
     return EventCounts(
-        *(np.bincount(x, minlength=classes) for x in (correct, detections.label, truth.label))
+        *(np.bincount(own.label, minlength=classes) for own in (correct, detections, truth))
     )
+
+
+def resampled_counts(
+    detections: Events, truth: Events, classes: int, rule: Rule, weights: np.ndarray
+) -> EventCounts:
+    """Each `(classes, resamples)`, for `weights` `(clips, resamples)`."""
+    kinds = correct_detections(detections, truth, classes, rule), detections, truth
+    tallies = (tally(own.label, own.clip, (classes, len(weights))) for own in kinds)
+    return EventCounts(*(np.hstack([own @ w for w in in_chunks(weights)]) for own in tallies))

@@ -7,20 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from sedmeta.core.errors import SedmetaError
+from sedmeta.core.errors import SedmetaError, require
 from sedmeta.core.events import Events, Reference, SystemOutput
 from sedmeta.core.thresholding import events_above
 from sedmeta.metrics import all_thresholds
-from sedmeta.metrics.event_f1 import DCASE_COLLARS, EventCounts, count_events
+from sedmeta.metrics.event_f1 import Collars, EventCounts, Rule, count_events
 from sedmeta.metrics.psds import SCENARIOS, Curve, PSDSResult, Scenario
+from sedmeta.metrics.segments import MAX_FPR, SEGMENT_SECONDS, SegmentFigures
 
 PSDS_EVAL_THRESHOLDS = np.arange(0.01, 1, 0.02)  # those of the DCASE baseline
 
 
 def official_scores(
-    output: SystemOutput, reference: Reference, scorer: str
+    output: SystemOutput, reference: Reference, scorer: str, collars: Rule
 ) -> tuple[EventCounts, dict[str, PSDSResult]]:
     """Clips and classes go in by number, and classes without reference events stay out."""
+    require(
+        reference.labelled is None, f"{scorer} cannot score clips that label only some classes."
+    )
+    if not isinstance(collars, Collars):
+        raise SedmetaError(f"{scorer} matches events by collars, and not by --iou.")
     with warnings.catch_warnings(action="ignore"):
         try:
             tool = importlib.import_module(scorer)
@@ -31,7 +37,7 @@ def official_scores(
         labels = np.unique(reference.events.label).tolist()
         counts = count_events(output.events, reference.events, len(reference.classes))
         recount = _sed_scores_eval_counts if scorer == "sed_scores_eval" else _sed_eval_counts
-        counts = recount(tool, output.events, reference, labels, counts)
+        counts = recount(tool, output.events, reference, labels, counts, collars)
         if reference.durations is None:
             return counts, {}
         score = _sed_scores_eval_psds if scorer == "sed_scores_eval" else _psds_eval_psds
@@ -57,9 +63,8 @@ def _score_frame(tool: Any, values: np.ndarray, edges: np.ndarray, labels: list[
 
 
 def _events_as_scores(tool: Any, events: Events, reference: Reference, labels: list[int]) -> dict:
-    """Each event's rank by confidence while it lasts, and 0 elsewhere."""
-    ranks = np.unique(events.confidence, return_inverse=True)[1] + 1.0
-    ranked = replace(events, confidence=ranks)[np.isin(events.label, labels)]
+    """Each event's confidence, which is a rank, while it lasts, and 0 elsewhere."""
+    ranked = events[np.isin(events.label, labels)]
     frames = {}
     for clip, found in _by_clip(ranked, reference).items():
         # The threshold 0 detects the whole of this span, which is too long to match any event.
@@ -75,15 +80,20 @@ def _events_as_scores(tool: Any, events: Events, reference: Reference, labels: l
 
 
 def _sed_scores_eval_counts(
-    tool: Any, events: Events, reference: Reference, labels: list[int], counts: EventCounts
+    tool: Any,
+    events: Events,
+    reference: Reference,
+    labels: list[int],
+    counts: EventCounts,
+    collars: Collars,
 ) -> EventCounts:
     *_, statistics = tool.collar_based.fscore(
         _events_as_scores(tool, events.certain(), reference, labels),
         _truth(reference),
         threshold=0.5,
-        onset_collar=DCASE_COLLARS.onset,
-        offset_collar=DCASE_COLLARS.offset,
-        offset_collar_rate=DCASE_COLLARS.offset_share,
+        onset_collar=collars.onset,
+        offset_collar=collars.offset,
+        offset_collar_rate=collars.offset_share,
     )
     for label in labels:
         own = statistics[str(label)]
@@ -92,13 +102,18 @@ def _sed_scores_eval_counts(
 
 
 def _sed_eval_counts(
-    _: Any, events: Events, reference: Reference, labels: list[int], counts: EventCounts
+    _: Any,
+    events: Events,
+    reference: Reference,
+    labels: list[int],
+    counts: EventCounts,
+    collars: Collars,
 ) -> EventCounts:
     """psds_eval has no F1 with collars; the DCASE baseline pairs it with sed_eval."""
     judge = importlib.import_module("sed_eval").sound_event.EventBasedMetrics(
         list(map(str, range(len(reference.classes)))),
-        t_collar=DCASE_COLLARS.onset,
-        percentage_of_length=DCASE_COLLARS.offset_share,
+        t_collar=collars.onset,
+        percentage_of_length=collars.offset_share,
     )
     keys = "onset", "offset", "event_label"
     for both in zip(
@@ -119,11 +134,7 @@ def sed_scores_eval_inputs(
     """Scores, truth and durations."""
     assert reference.durations is not None
     if (scores := output.scores) is None:
-        points = output.operating_points
-        events = output.unmerged or output.events
-        if points is not None:
-            events = all_thresholds.from_operating_points(points).events
-        frames = _events_as_scores(tool, events, reference, labels)
+        frames = _events_as_scores(tool, all_thresholds.ranked_events(output), reference, labels)
     else:
         frames = {}
         for clip, (start, stop) in enumerate(
@@ -131,7 +142,8 @@ def sed_scores_eval_inputs(
         ):
             edges = np.r_[scores.onset[start:stop], scores.offset[stop - 1]]
             frames[str(clip)] = _score_frame(tool, scores.values[start:stop, labels], edges, labels)
-    return frames, _truth(reference), dict(zip(frames, reference.durations.tolist(), strict=True))
+    scored = replace(reference, events=reference.events[np.isin(reference.events.label, labels)])
+    return frames, _truth(scored), dict(zip(frames, reference.durations.tolist(), strict=True))
 
 
 def sed_scores_eval_psds(tool: Any, inputs: tuple, scenario: Scenario) -> tuple:
@@ -157,6 +169,34 @@ def _sed_scores_eval_psds(
         curves = {label: _curve(scenario, *per_class[str(label)][:2]) for label in labels}
         results.append(PSDSResult(_curve(scenario, *roc), curves))
     return results
+
+
+def sed_scores_eval_ranking(tool: Any, inputs: tuple) -> tuple[dict, dict]:
+    """Each class's best segment-based F1 and partial AUC, from `sed_scores_eval_inputs`."""
+    judge = tool.segment_based
+    statistics = importlib.import_module(f"{judge.__name__}.intermediate_statistics")
+    deltas = statistics.intermediate_statistics_deltas(*inputs, segment_length=SEGMENT_SECONDS)
+    shared = {"deltas": deltas, "segment_length": SEGMENT_SECONDS}
+    best, area = (
+        judge.best_fscore(*inputs, **shared),
+        judge.auroc(*inputs, max_fpr=MAX_FPR, **shared),
+    )
+    return best[0], area[0]
+
+
+def official_segments(
+    output: SystemOutput, reference: Reference, labels: list[int]
+) -> SegmentFigures:
+    """By sed_scores_eval, which refuses a class without a positive segment: `labels` have one."""
+    figures = np.full((3, len(reference.classes)), np.nan)
+    with warnings.catch_warnings(action="ignore"):
+        tool = importlib.import_module("sed_scores_eval")
+        inputs = sed_scores_eval_inputs(tool, output, reference, labels)
+        found = _events_as_scores(tool, output.events.certain(), reference, labels)
+        f1 = tool.segment_based.fscore(found, *inputs[1:], 0.5, segment_length=SEGMENT_SECONDS)[0]
+        by_name = f1, *sed_scores_eval_ranking(tool, inputs)
+    figures[:, labels] = [[own[str(label)] for label in labels] for own in by_name]
+    return SegmentFigures(*figures)
 
 
 def _psds_eval_psds(

@@ -4,22 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sedmeta.metrics.intervals import matched, meeting_pairs
+from sedmeta.metrics.event_f1 import Overlap
+from sedmeta.metrics.intervals import matched
 
 SHOTS = 5
-_LEAST_OVERLAP = 0.3
 
 
 def _hits(predictions: np.ndarray, events: np.ndarray) -> np.ndarray:
     """Which predictions match an event, one to one. Both are `(count, 2)`."""
-    of_found, of_event = meeting_pairs(
-        (np.zeros(len(predictions)), predictions[:, 0], predictions[:, 1]),
+    event, found = Overlap().pairs(
         (np.zeros(len(events)), events[:, 0], events[:, 1]),
+        (np.zeros(len(predictions)), predictions[:, 0], predictions[:, 1]),
     )
-    pairs = np.stack([predictions[of_found], events[of_event]])
-    shared = pairs[..., 1].min(0) - pairs[..., 0].max(0)
-    fits = shared > _LEAST_OVERLAP * (pairs[..., 1].max(0) - pairs[..., 0].min(0))
-    return matched(of_found[fits], of_event[fits], len(predictions))
+    return matched(found, event, len(predictions))
 
 
 def count_recording(
@@ -36,12 +33,13 @@ def count_recording(
     return np.array([correct.sum(), (~ignored).sum(), len(positive) - correct.sum()])
 
 
-def f_measure(counts: np.ndarray) -> float:
-    """From the counts of correct, false and missed events."""
+def f_measure(counts: np.ndarray) -> np.ndarray:
+    """From the counts `(3, ...)` of correct, false and missed events."""
     correct, false, missed = counts
-    return float(2 * correct / max(1, 2 * correct + false + missed))
+    return 2 * correct / np.maximum(1, 2 * correct + false + missed)
 
 
-def across_subsets(measures: Sequence[float]) -> float:
+def across_subsets(measures: Sequence[np.ndarray]) -> np.ndarray:
     """The harmonic mean."""
-    return len(measures) / sum(1 / measure for measure in measures) if all(measures) else 0.0
+    with np.errstate(divide="ignore"):
+        return len(measures) / (1 / np.array(measures)).sum(0)

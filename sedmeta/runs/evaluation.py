@@ -4,7 +4,7 @@ import logging
 import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from lightning import Trainer
 
@@ -19,6 +19,7 @@ from sedmeta.config.trainer import lightning_errors_as_messages, make_trainer, o
 from sedmeta.config.yaml_files import Config
 from sedmeta.core.errors import require, some_of
 from sedmeta.methods import DetectionMethod, Method
+from sedmeta.metrics.resampling import require_valid_resamples
 from sedmeta.metrics.scoring import Scorer
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,8 @@ def evaluate(
     out: str | Path | None = None,
     allow: Collection[str] = (),
     scorer: Scorer = "sedmeta",
+    against: str | Path | None = None,
+    resamples: int | None = None,
 ) -> dict[str, float]:
     """The test metrics of a run folder or checkpoint. The run itself is left as it is.
 
@@ -51,6 +54,8 @@ def evaluate(
         out: A new folder for the results and the raw scores.
         allow: Modules that may be imported for the model, besides sedmeta and torch.nn.
         scorer: Which code computes a detector's figures.
+        against: Another detector, to test on the same clips and take paired differences from.
+        resamples: Of the clips, for a detector's intervals. By default 1000; 0 gives none.
     """
     out = None if out is None else Path(out).expanduser()
     if out is not None:
@@ -60,20 +65,28 @@ def evaluate(
     require(not unused, f"A test has no use for {some_of(unused)}.")
     runs = [run] if isinstance(run, str | Path) else list(run)
     require(runs, "Name a run to test.")
+    require_valid_resamples(resamples or 0)
     entries, models = [], []
-    for checkpoint in (read_checkpoint(find_checkpoint(own)) for own in runs):
+    for checkpoint in (
+        read_checkpoint(find_checkpoint(own)) for own in [*runs, *filter(None, [against])]
+    ):
         entries.append(checkpoint["sedmeta"])
         models.append(model := Method.restore(checkpoint, allow))
         require(
             model.task == models[0].task,
-            f"An ensemble needs runs of one task, not of {models[0].task} and {model.task}.",
+            f"Name runs of one task, not of {models[0].task} and {model.task}.",
         )
         change_model(model, for_model)
         model.keeps_raw_scores = out is not None or len(runs) > 1
         if isinstance(model, DetectionMethod):
             model.scorer = scorer
+            model.resamples = model.resamples if resamples is None else resamples
         else:
             require(scorer == "sedmeta", f"{scorer} scores detectors, and this model is not one.")
+            require(
+                against is None and resamples is None,
+                "--against and --resamples are for detectors. `report` compares few-shot runs.",
+            )
     for entry, model in zip(entries, models, strict=True):
         config = _stored_options(entry | {"data": entries[0].get("data")})
         if data is not None:
@@ -82,9 +95,16 @@ def evaluate(
             "data" in config, "The checkpoint does not say what data to test on. Add --data NAME."
         )
         trainer = _test(Setup(config, rest, model))
-    first, *others = models
+    first, *others = models[: len(runs)]
     if others:
         first.score_ensemble(others)
+    if against and isinstance(first, DetectionMethod):
+        baseline = cast(DetectionMethod, models[-1])
+        require(
+            baseline.reference.clips == first.reference.clips,
+            "The runs were not tested on the same clips. Leave out limit_test_batches.",
+        )
+        first.results = first.figures.against(baseline.figures).results()
     if out is not None and trainer.is_global_zero:
         first.write_test_outputs(out)
         write_json(out / "metrics.json", first.results)

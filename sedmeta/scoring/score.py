@@ -2,13 +2,18 @@
 
 import logging
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from sedmeta.core.errors import require, some_of
-from sedmeta.core.events import Reference
-from sedmeta.metrics.scoring import DetectionScores, Scorer, score_output
+from sedmeta.core.errors import require, require_at_least, some_of
+from sedmeta.core.events import Reference, SystemOutput
+from sedmeta.corpora.detection.labelled_classes import read_labelled_classes
+from sedmeta.metrics.assessment import assess
+from sedmeta.metrics.event_f1 import Collars, Overlap, Rule
+from sedmeta.metrics.resampling import RESAMPLES, require_valid_resamples
+from sedmeta.metrics.scoring import DetectionScores, Scorer
 from sedmeta.scoring.predictions import read_predictions
 from sedmeta.scoring.task5 import Task5Scores, score_task5
 from sedmeta.tables import per_recording, times
@@ -32,8 +37,13 @@ def score(
     threshold: float | None = None,
     scorer: Scorer = "sedmeta",
     only_scored: bool = False,
+    collar: float | None = None,
+    iou: float | None = None,
+    against: str | Path | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
 ) -> DetectionScores | Task5Scores:
-    """Event F1 and, given `durations`, PSDS1 and PSDS2. For DCASE Task 5's tables, its F-measure.
+    """Event F1 and, given `durations`, PSDS and segments' figures. For Task 5, its F-measure.
 
     Args:
         predictions: An event table; a folder of them, by recording or by threshold; a tar archive
@@ -43,17 +53,51 @@ def score(
         threshold: For F1. By default all of a table's events count, and otherwise it is 0.5.
         scorer: Which code computes the figures.
         only_scored: Leave out the clips that have no frame scores, which otherwise count as missed.
+        collar: For event F1, the seconds by which an end may be out. By default 0.2.
+        iou: Match events whose intersection over union is above this, in place of collars.
+        against: Another system's predictions, to take paired differences from.
+        resamples: Of the clips, for the intervals. 0 gives none.
+        seed: Fixes the resamples.
     """
-    predictions, truth = Path(predictions).expanduser(), Path(truth).expanduser()
+    systems = [Path(own).expanduser() for own in (predictions, against) if own is not None]
+    truth, rule = Path(truth).expanduser(), _rule(collar, iou)
     durations = None if durations is None else Path(durations).expanduser()
     require(threshold is None or np.isfinite(threshold), "The threshold must be a finite number.")
+    require_valid_resamples(resamples)
+    require_at_least(0, seed=seed)
     tables = per_recording.read_tables(truth, log.info)
+    scores: list[DetectionScores | Task5Scores]
     if any(table.format == "task5" for table in tables):
         given = {"--durations": durations, "--only_scored": only_scored}
-        given |= {"--scorer": scorer != "sedmeta"}
+        given |= {"--scorer": scorer != "sedmeta", "--collar": collar, "--iou": iou is not None}
         if unused := [name for name, value in given.items() if value]:
             log.info(f"Task 5's rule has no use for {some_of(unused)}.")
-        return score_task5(predictions, tables, threshold)
+        scores = [score_task5(own, tables, threshold, resamples, seed) for own in systems]
+    else:
+        cases = [_read(own, truth, tables, durations, threshold, only_scored) for own in systems]
+        unshared = set(cases[0][1].clips) ^ set(cases[-1][1].clips)
+        require(not unshared, f"Only one system is scored on {some_of(sorted(unshared))}.")
+        scores = [assess(*case, scorer, rule, resamples, seed) for case in cases]
+    return scores[0] if against is None else scores[0].against(scores[1])
+
+
+def _rule(collar: float | None, iou: float | None) -> Rule | None:
+    require(collar is None or iou is None, "Choose --collar or --iou, not both.")
+    if iou is not None:
+        require(0 <= iou < 1, f"iou must be at least 0 and below 1, not {iou}.")
+        return Overlap(iou)
+    require(collar is None or 0 < collar < np.inf, f"collar must be above 0 s, not {collar}.")
+    return None if collar is None else Collars(collar, collar)
+
+
+def _read(
+    predictions: Path,
+    truth: Path,
+    tables: list[EventTable],
+    durations: Path | None,
+    threshold: float | None,
+    only_scored: bool,
+) -> tuple[SystemOutput, Reference]:
     table = EventTable.joined(truth, tables) if truth.is_dir() else tables[0]
     is_table = not (predictions.is_dir() or is_archive(predictions))
     guess = read_event_table(predictions) if is_table else None
@@ -69,7 +113,9 @@ def score(
     output, reference = read_predictions(guess or predictions, reference, threshold, only_scored)
     silent = len(reference.clips) - len(np.unique(output.events.clip))
     log.info(f"Scored {len(reference.clips)} clips, {silent} of them without detections.")
-    return score_output(output, reference, scorer)
+    marked = zip(reference.events.clip, reference.events.label, strict=True)
+    labelled = read_labelled_classes(truth, reference.clips, reference.classes, marked, log.info)
+    return output, replace(reference, labelled=labelled)
 
 
 def _with_recording(truth: EventTable, guess: EventTable | None) -> EventTable:

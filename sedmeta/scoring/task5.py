@@ -9,6 +9,9 @@ import numpy as np
 
 from sedmeta.core.errors import require, some_of
 from sedmeta.metrics import task5
+from sedmeta.metrics.assessment import can_resample
+from sedmeta.metrics.resampling import draw_weights
+from sedmeta.metrics.uncertain import UncertainScores
 from sedmeta.tables import times
 from sedmeta.tables.annotations import Annotation, EventTable, count_note, tell
 from sedmeta.tables.events import read_event_table
@@ -19,18 +22,15 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Task5Scores:
+class Task5Scores(UncertainScores):
     """The figures of DCASE Task 5's rule."""
 
     counts: dict[str, np.ndarray]  # each subset's correct, false and missed events
 
     def summary(self) -> dict[str, float]:
         """The harmonic mean of the subsets' F-measures, by name."""
-        return {
-            "f_measure": task5.across_subsets(
-                [task5.f_measure(own) for own in self.counts.values()]
-            )
-        }
+        measures = [task5.f_measure(own) for own in self.counts.values()]
+        return {"f_measure": float(task5.across_subsets(measures))}
 
     def per_class(self) -> list[list]:
         """A table of the subsets, with its header."""
@@ -40,7 +40,7 @@ class Task5Scores:
                 int(correct + missed),
                 int(correct + false),
                 int(correct),
-                task5.f_measure(self.counts[name]),
+                float(task5.f_measure(self.counts[name])),
             ]
             for name, (correct, false, missed) in self.counts.items()
         )
@@ -52,7 +52,11 @@ def _times(events: list[Annotation], status: str) -> np.ndarray:
 
 
 def score_task5(
-    predictions: Path, truth: Sequence[EventTable], threshold: float | None = None
+    predictions: Path,
+    truth: Sequence[EventTable],
+    threshold: float | None,
+    resamples: int,
+    seed: int,
 ) -> Task5Scores:
     """`predictions` is a table or a folder of tables. A truth table's folder is its subset."""
     actual: dict[str, list[Annotation]] = {}
@@ -90,7 +94,7 @@ def score_task5(
         predictions,
         {"recordings are not in the truth": len(unknown), "recordings have no predictions": silent},
     )
-    counts: dict[str, np.ndarray] = {}
+    subsets: dict[str, dict[str, np.ndarray]] = {}
     for (name, events), own in zip(actual.items(), found, strict=True):
         require(len(_times(events, "POS")), f"The truth has no POS event for {name}.")
         labels = distinct_labels(event.label for event in own)
@@ -101,6 +105,14 @@ def score_task5(
         recording = task5.count_recording(
             _times(own, "POS"), _times(events, "POS"), _times(events, "UNK")
         )
-        subset = name.partition("/")[0]
-        counts[subset] = recording + counts.get(subset, 0)
-    return Task5Scores(counts)
+        subsets.setdefault(name.partition("/")[0], {})[name] = recording
+    counts = {subset: np.sum(list(own.values()), 0) for subset, own in subsets.items()}
+    if not can_resample(min(map(len, subsets.values())), resamples):
+        return Task5Scores(counts)
+    measures = [
+        task5.f_measure(
+            np.array(list(own.values())).T @ draw_weights(list(own), resamples, seed, name)
+        )
+        for name, own in subsets.items()
+    ]
+    return Task5Scores(counts, replicates={"f_measure": task5.across_subsets(measures)})

@@ -11,6 +11,7 @@ from sedmeta.config.yaml_files import read_yaml
 from sedmeta.core.errors import require, some_of
 from sedmeta.runs.folder import FREE_OF_RESULTS, RunFolder, read_history
 from sedmeta.studies.reports.documents import write_report
+from sedmeta.studies.reports.resamples import read_resamples
 from sedmeta.studies.reports.results import Comparison, Run, System
 from sedmeta.studies.sweeps import SETTING
 
@@ -54,10 +55,10 @@ def _comparisons(title: str, runs: list[RunFolder]) -> list[Comparison]:
         peers = [configs[other] for other in runs if presets[other] == presets[run]]
         setting = swept[run]["setting"] if run in swept else _differences(configs[run], peers)
         name = _name(presets[run], setting)
-        own = Run(run.path / "test", read_json(run.results), read_history(run.history))
+        own = _read_run(run.path / "test", run.results, read_history(run.history))
         tested = {(configs[run].get("data.layout", "data"), configs[run].get("data.root", "")): own}
         for results in sorted(run.path.glob("tests/*/metrics.json")):
-            tested[results.parent.name, ""] = Run(results.parent, read_json(results), {})
+            tested[results.parent.name, ""] = _read_run(results.parent, results, {})
         for corpus, result in tested.items():
             system = groups.setdefault(corpus, {}).setdefault(
                 name, System(name, presets[run], setting)
@@ -75,6 +76,10 @@ def _comparisons(title: str, runs: list[RunFolder]) -> list[Comparison]:
         )
         for (layout, root), systems in groups.items()
     ]
+
+
+def _read_run(outputs: Path, results: Path, history: dict[int, dict[str, float]]) -> Run:
+    return Run(outputs, read_json(results), history, read_resamples(outputs))
 
 
 def _differences(config: dict[str, Any], peers: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,13 +1,19 @@
 """Metrics and decoding."""
 
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 import sedmeta
 from sedmeta.core.events import SystemOutput
 from sedmeta.core.thresholding import events_above
 from sedmeta.metrics import official
+from sedmeta.metrics.assessment import assess
 from sedmeta.metrics.event_f1 import count_events
 from sedmeta.metrics.psds import SCENARIOS, psds
+from sedmeta.metrics.resampling import RESAMPLES
+from sedmeta.metrics.segments import segment_figures
 from sedmeta.postprocess.smoothing import Smoothing, smoothed
 from sedmeta.tables.references import write_durations
 from sedmeta.tables.system_outputs import as_annotations, write_frame_scores
@@ -45,6 +51,40 @@ def both_psds(clips, classes, for_peer=None):
         f"PSDS1 and PSDS2, {clips} clips of {classes} classes",
         ours,
         {peer: lambda: sed_scores_eval_seconds(*case(*for_peer or (clips, classes)))},
+    )
+
+
+def segments(clips, frames):
+    def prepared():
+        scores, reference = generated.detection_case(0, clips, frames, 10)
+        reference = replace(reference, durations=np.full(clips, frames * 0.064))
+        return SystemOutput(decode(scores), scores), reference
+
+    def peer():
+        import sed_scores_eval as tool
+
+        inputs = official.sed_scores_eval_inputs(tool, *prepared(), list(range(10)))
+        return seconds(official.sed_scores_eval_ranking, tool, inputs)
+
+    return Row(
+        f"segment F1 and mpAUC, {clips} clips of {frames * 0.064:.0f} s",
+        lambda: seconds(segment_figures, *prepared()),
+        {"sed_scores_eval": peer},
+    )
+
+
+def bootstrap(clips):
+    """The baseline's time is that of scoring once, for each resample."""
+
+    def timed(resamples):
+        scores, reference = case(clips)
+        output = SystemOutput(decode(scores), scores)
+        return seconds(lambda: assess(output, reference, resamples=resamples))
+
+    return Row(
+        f"all figures with {RESAMPLES} resamples, {clips} clips",
+        lambda: timed(RESAMPLES),
+        {"rescoring each, extrapolated": lambda: RESAMPLES * timed(0)},
     )
 
 
@@ -104,6 +144,9 @@ def score(clips, as_command):
 ROWS = [
     both_psds(1168, 10),
     both_psds(15_000, 400, for_peer=(1168, 40)),
+    segments(1168, 156),
+    segments(26, 3750),
+    bootstrap(1168),
     event_f1(1168),
     event_decoding(1168, 10, peers.dcase_decoding(1168)),
     event_decoding(500, 400),

@@ -43,7 +43,8 @@ def stored(request, tmp_path):
 def test_a_finished_run_tests_to_its_figures_reports_and_trains_on(sedmeta, stored):
     run, data = stored[0] / "finished", stored[1]
     figures = json.loads((run / "metrics.json").read_text())
-    assert sedmeta("test", run, data).json == pytest.approx(figures, abs=1e-6)
+    tested = sedmeta("test", run, data).json
+    assert {name: tested[name] for name in figures} == pytest.approx(figures, abs=1e-6)
     assert sedmeta("report", run, "--out", run.with_name("report")).status == 0
     command = "fit", run / "config.yaml", "--out", run, data
     assert sedmeta(*command).json == figures
@@ -57,9 +58,8 @@ def test_a_stopped_run_ends_where_it_would_have(sedmeta, stored):
     (finished, stopped), data = sorted(stored[0].iterdir()), stored[1]
     outcome = sedmeta("fit", stopped / "config.yaml", "--out", stopped, data)
     assert "Resuming at step 3" in outcome.err
-    assert outcome.json == pytest.approx(
-        json.loads((finished / "metrics.json").read_text()), abs=1e-6
-    )
+    figures = json.loads((finished / "metrics.json").read_text())
+    assert {name: outcome.json[name] for name in figures} == pytest.approx(figures, abs=1e-6)
     now, then = (package.load_model(run / "checkpoints/last.ckpt") for run in (stopped, finished))
     # Another processor may round a stored feature the other way.
     torch.testing.assert_close(now.state_dict(), then.state_dict(), atol=2e-4, rtol=1e-3)

@@ -1,5 +1,6 @@
 """Raw scores, ensembles, and options that change after training."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -107,6 +108,24 @@ def test_what_cannot_change_is_refused(sedmeta, detectors, options, message):
     assert message in sedmeta("test", detectors[0], *options).refusal
 
 
+def test_test_score_and_report_give_the_same_paired_differences(sedmeta, detectors, tmp_path):
+    first, other = detectors[0], detectors[2]
+    tested = sedmeta("test", other, "--against", first).json
+    truth = "--truth", first / "test/truth.tsv", "--durations", first / "test/durations.tsv"
+    scored = sedmeta("score", other / "test", "--against", first / "test", *truth, "--json").json
+    assert scored == pytest.approx(tested, abs=1e-6)
+    assert tested["segment_f1_difference_low"] < tested["segment_f1_difference_high"]
+    assert sedmeta("report", first, other, "--out", tmp_path).status == 0
+    with next((tmp_path / "tables").glob("*.csv")).open() as table:
+        row = list(csv.DictReader(table))[-2]
+    columns = "mean", "clips_low", "difference", "difference_clips_low", "difference_clips_high"
+    keys = "", "_low", "_difference", "_difference_low", "_difference_high"
+    expected = [tested[f"segment_f1{key}"] for key in keys]
+    assert [float(row[column]) for column in columns] == pytest.approx(expected)
+    assert "psds1_low" not in sedmeta("test", first, "--resamples=0").json
+
+
 def test_unlike_runs_make_no_ensemble(sedmeta, few_shot, detectors):
     few_shot()
     assert "runs of one task" in sedmeta("test", "run", detectors[0]).refusal
+    assert "for detectors" in sedmeta("test", "run", "--against", "run").refusal

@@ -10,6 +10,10 @@ TRUTH = HEADER + "a.wav\t1\t2\tNA\na.wav\t1.5\t3\tNA\n\nb.wav\t8\t10.5\tdog\nc.w
 PERFECT = HEADER + "a.wav\t1\t3\tNA\nb.wav\t8\t10.5\tdog\n"
 
 
+def main_figures(outcome):
+    return {name: outcome.json[name] for name in ("event_f1", "psds1", "psds2")}
+
+
 @pytest.fixture
 def score(sedmeta, tmp_path):
     (tmp_path / "truth.tsv").write_text(TRUTH)
@@ -35,7 +39,7 @@ def score(sedmeta, tmp_path):
 
 def test_quirks_are_handled_and_counted(score):
     outcome = score(PERFECT + "elsewhere.wav\t0\t1\tdog\n")
-    assert outcome.json == {"event_f1": 1, "psds1": 1, "psds2": 1}
+    assert main_figures(outcome) == {"event_f1": 1, "psds1": 1, "psds2": 1}
     for count in (
         "1 empty rows",
         "1 overlapping",
@@ -47,7 +51,7 @@ def test_quirks_are_handled_and_counted(score):
 
 
 def test_without_durations_there_is_f1_alone(score):
-    assert score(PERFECT, durations=False).json == {"event_f1": 1}
+    assert score(PERFECT, "--resamples=0", durations=False).json == {"event_f1": 1}
 
 
 def test_a_table_as_a_spreadsheet_saves_it(score):
@@ -59,7 +63,9 @@ def test_a_table_as_a_spreadsheet_saves_it(score):
 @pytest.mark.parametrize("scorer", ["sedmeta", "sed_scores_eval", "psds_eval"])
 @pytest.mark.parametrize("table", ["", HEADER])
 def test_no_detections_score_zero(score, table, scorer):
-    assert set(score(table, "--scorer", scorer).json.values()) == {0}
+    figures = score(table, "--scorer", scorer).json
+    # The best threshold for segments may be the one that all of them pass.
+    assert {value for name, value in figures.items() if "best" not in name} == {0}
 
 
 @pytest.mark.parametrize(
@@ -83,7 +89,7 @@ def test_tables_by_threshold(score):
     outcome = score(
         {"th_0.1.tsv": PERFECT, "th_0.5.tsv": HEADER + "a.wav\t1\t3\tNA\n", "th_0.9.tsv": HEADER}
     )
-    assert outcome.json == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
+    assert main_figures(outcome) == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
 
 
 FRAMES = {
@@ -94,14 +100,14 @@ FRAMES = {
 
 def test_frame_scores_of_some_clips(score):
     outcome = score(FRAMES, "--only_scored")
-    assert outcome.json == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
+    assert main_figures(outcome) == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
     assert "1 clips of the truth have no scores" in outcome.err
 
 
 @pytest.mark.parametrize("scorer", ["sedmeta", "sed_scores_eval", "psds_eval"])
 def test_a_clip_without_frame_scores_counts_as_missed(score, scorer):
     outcome = score({"a.tsv": FRAMES["a.tsv"]}, "--scorer", scorer)
-    assert outcome.json == {"event_f1": 0.5, "psds1": 0, "psds2": 0}
+    assert main_figures(outcome) == {"event_f1": 0.5, "psds1": 0, "psds2": 0}
     assert "Scored 3 clips" in outcome.err
 
 
@@ -120,12 +126,16 @@ def test_a_class_that_the_truth_lacks_is_named_and_left_out(score):
 def test_a_threshold_applies_to_a_tables_confidences(score):
     table = "file,start,end,label,score\na,1,3,NA,0.9\nb,8,10.5,dog,0.4\n"
     assert score(table).json["event_f1"] == 1
-    assert score(table, "--threshold", 0.5).json == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
+    assert main_figures(score(table, "--threshold", 0.5)) == {
+        "event_f1": 0.5,
+        "psds1": 1,
+        "psds2": 1,
+    }
 
 
 def test_a_weak_window_does_not_spoil_the_strong_one_that_it_touches(score):
     table = "file,start,end,label,score\na,1,3,NA,0.9\na,3,9,NA,0.2\nb,8,10.5,dog,0.4\n"
-    assert score(table).json == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
+    assert main_figures(score(table)) == {"event_f1": 0.5, "psds1": 1, "psds2": 1}
 
 
 @pytest.mark.parametrize(
@@ -137,7 +147,7 @@ def test_a_weak_window_does_not_spoil_the_strong_one_that_it_touches(score):
     ],
 )
 def test_predictions_in_several_tables(score, tables):
-    assert score(tables).json == {"event_f1": 1, "psds1": 1, "psds2": 1}
+    assert main_figures(score(tables)) == {"event_f1": 1, "psds1": 1, "psds2": 1}
 
 
 @pytest.mark.real_data

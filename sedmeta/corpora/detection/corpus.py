@@ -10,6 +10,7 @@ import numpy as np
 from sedmeta.audio.decoding import file_seconds, find_audio, inspect_audio
 from sedmeta.core.errors import require, some_of
 from sedmeta.core.events import Events, Reference
+from sedmeta.corpora.detection.labelled_classes import read_labelled_classes
 from sedmeta.corpora.detection.layouts import Source, Sources
 from sedmeta.corpora.leaks import marks_of
 from sedmeta.tables import per_recording, references
@@ -35,6 +36,7 @@ class Recording:
     unique_name: bool
     events: list[Event] = field(default_factory=list)
     tags: list[Tag] = field(default_factory=list)
+    unlabelled_classes: list[int] = field(default_factory=list)  # which it may or may not hold
 
     @functools.cached_property
     def marks(self) -> list[object]:
@@ -60,11 +62,15 @@ class DetectionCorpus:
                 f"The {part} part has no event with a confidence of {references.LEAST_CONFIDENCE} "
                 f"or more. Add {part}/ and {part}.tsv.",
             )
+        labelled = np.ones((len(recordings), len(self.classes)), bool)
+        for own, recording in zip(labelled, recordings, strict=True):
+            own[recording.unlabelled_classes] = False
         return Reference(
             [r.name for r in recordings],
             self.classes,
             events,
             np.array([r.seconds for r in recordings]),
+            labelled=None if labelled.all() else labelled,
         )
 
 
@@ -177,7 +183,24 @@ def _tagged(audio: _Audio, tags: Tags, classes: list[str], note: Note) -> list[R
         recording.tags[:] = [n if level == 1 else (n, level) for n, level in sorted(own.items())]
     soft = sum(level < 1 for own in levels.values() for level in own.values())
     count_note(note, table, {"labels have a confidence below 1, and train as soft targets": soft})
-    return in_order(present.values())
+    recordings = in_order(present.values())
+    marked = ((clip, label) for clip, r in enumerate(recordings) for label in levels[r.name])
+    _mark_unlabelled_classes(recordings, table, classes, marked, note)
+    return recordings
+
+
+def _mark_unlabelled_classes(
+    recordings: list[Recording],
+    table: Path | None,
+    classes: list[str],
+    marked: Iterable[tuple[int, int]],
+    note: Note,
+) -> None:
+    assert table is not None
+    labelled = read_labelled_classes(table, [r.name for r in recordings], classes, marked, note)
+    if labelled is not None:
+        for recording, own in zip(recordings, labelled, strict=True):
+            recording.unlabelled_classes[:] = np.flatnonzero(~own).tolist()
 
 
 def _timed(
@@ -200,4 +223,6 @@ def _timed(
     for clip, label, onset, offset, level in references.merged(events, table.path, note).rows():
         hard = label, onset, offset
         recordings[clip].events.append(hard if level == 1 else (*hard, level))
+    marked = zip(events.clip, events.label, strict=True)
+    _mark_unlabelled_classes(recordings, audio.source.table, classes, marked, note)
     return recordings

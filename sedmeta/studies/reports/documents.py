@@ -15,9 +15,10 @@ from sedmeta.tables.writing import write_table
 
 LEGEND = (
     "Test results in per cent: the mean over seeds, with its 95% interval. With one seed, an "
-    "accuracy's interval is over tasks. Differences are paired by seed, and a verdict takes "
-    f"{SEEDS_FOR_A_CLAIM} seeds. The papers' figures are for the real corpora at full size; "
-    "their ACC is transductive."
+    "accuracy's interval is over tasks. A detector's 95% interval over test clips is in brackets. "
+    f"Differences are paired by seed and by clip. A verdict takes {SEEDS_FOR_A_CLAIM} seeds, and "
+    "intervals that all lie on one side of 0. The papers' figures are for the real corpora at full "
+    "size; their ACC is transductive."
 )
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222 }

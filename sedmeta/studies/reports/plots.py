@@ -41,7 +41,7 @@ def _sweep(comparison: Comparison) -> Figures:
         axes = figure.subplots()
         for others, members in lines.items():
             for metric in comparison.metrics if len(lines) == 1 else [comparison.headline]:
-                means, intervals, _ = zip(
+                means, intervals, *_ = zip(
                     *(estimate(system, metric) for system in members), strict=True
                 )
                 places, errors = (

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from sedmeta.metrics.resampling import interval
+from sedmeta.studies.reports.resamples import Resamples
+
 SEEDS_FOR_A_CLAIM = 3
 
 
@@ -16,6 +19,7 @@ class Run(NamedTuple):
     folder: Path
     metrics: dict[str, float]
     history: dict[int, dict[str, float]]
+    resamples: Resamples | None = None
 
 
 @dataclass
@@ -49,11 +53,11 @@ class Comparison:
     @property
     def metrics(self) -> list[str]:
         """The names of the metrics that the tables show."""
-        return (
-            ["event_f1", "psds1", "psds2"]
-            if self.is_detection
-            else ["acc", "acc_transductive", "map"]
-        )
+        if not self.is_detection:
+            return ["acc", "acc_transductive", "map"]
+        runs = [run for system in self.systems for run in system.runs.values()]
+        names = ["event_f1", "psds1", "psds2", "segment_f1", "mpauc"]
+        return [name for name in names if all(name in run.metrics for run in runs)]
 
     @property
     def headline(self) -> str:
@@ -67,13 +71,14 @@ class Estimate(NamedTuple):
     mean: float
     interval: float | None  # half the width of its 95% interval
     seeds: int
+    over_clips: tuple[float, float] | None = None  # the mean's 95% bootstrap interval
 
     @property
     def verdict(self) -> str:
         """Whether a difference is better, worse or unclear, or has too few seeds to tell."""
         if self.seeds < SEEDS_FOR_A_CLAIM or self.interval is None:
             return "too few seeds"
-        if abs(self.mean) <= self.interval:
+        if abs(self.mean) <= self.interval or (self.over_clips and np.prod(self.over_clips) <= 0):
             return "unclear"
         return "better" if self.mean > 0 else "worse"
 
@@ -86,9 +91,19 @@ def _over_seeds(values: list[float]) -> Estimate:
     return Estimate(mean, float(stdtrit(seeds - 1, 0.975) * standard_error), seeds)
 
 
+def _over_clips(runs: list[Run], signs: list[int], metric: str) -> tuple[float, float] | None:
+    """Of the sum of the runs' figures with these `signs`, as a mean over seeds."""
+    resamples = [run.resamples for run in runs if run.resamples]
+    if len(resamples) < len(runs) or not all(own.pairs_with(resamples[0]) for own in resamples):
+        return None
+    return interval(np.dot(signs, [own.figures[metric] for own in resamples]) / signs.count(1))
+
+
 def estimate(system: System, metric: str) -> Estimate:
     """Student's interval over the seeds; for one seed, that over its tasks, if it has one."""
-    result = _over_seeds([run.metrics[metric] for run in system.runs.values()])
+    runs = list(system.runs.values())
+    result = _over_seeds([run.metrics[metric] for run in runs])
+    result = result._replace(over_clips=_over_clips(runs, [1] * len(runs), metric))
     return (
         result
         if result.seeds > 1
@@ -102,4 +117,8 @@ def paired_difference(system: System, baseline: System, metric: str) -> Estimate
     differences = [
         system.runs[seed].metrics[metric] - baseline.runs[seed].metrics[metric] for seed in seeds
     ]
-    return _over_seeds(differences) if differences else None
+    if not seeds:
+        return None
+    runs = [own.runs[seed] for seed in seeds for own in (system, baseline)]
+    over_clips = _over_clips(runs, [1, -1] * len(seeds), metric)
+    return _over_seeds(differences)._replace(over_clips=over_clips)

@@ -17,9 +17,14 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[":
 
 
 def _percent(value: Estimate, sign: str = "") -> str:
-    return f"{100 * value.mean:{sign}.1f}" + (
-        "" if value.interval is None else f" ± {100 * value.interval:.1f}"
-    )
+    text = f"{100 * value.mean:{sign}.1f}"
+    if value.interval is not None:
+        text += f" ± {100 * value.interval:.1f}"
+    if value.over_clips:
+        text += " ({:{sign}.1f} to {:{sign}.1f})".format(
+            *(100 * x for x in value.over_clips), sign=sign
+        )
+    return text
 
 
 def formatted(comparison: Comparison) -> Rows:
@@ -56,6 +61,7 @@ def numbers(comparison: Comparison) -> list[list]:
             "difference_ci95",
             "paired_seeds",
             "paper",
+            *(f"{kind}clips_{end}" for kind in ("", "difference_") for end in ("low", "high")),
         ]
     ]
     quoted = comparison.metrics if comparison.is_detection else ["acc_transductive", "map"]
@@ -68,9 +74,16 @@ def numbers(comparison: Comparison) -> list[list]:
             )
         )
         for metric in comparison.metrics:
-            difference = paired_difference(system, comparison.systems[0], metric) or (None, None, 0)
+            difference = paired_difference(system, comparison.systems[0], metric) or (
+                None,
+                None,
+                0,
+                None,
+            )
             figure = round(paper[metric] / 100, 4) if metric in paper else None
-            rows.append([system.name, metric, *estimate(system, metric), *difference, figure])
+            own = estimate(system, metric)
+            ends = (end for pair in (own[3], difference[3]) for end in pair or (None, None))
+            rows.append([system.name, metric, *own[:3], *difference[:3], figure, *ends])
     return rows
 
 
