@@ -37,8 +37,15 @@ def class_errors(logits: Tensor, targets: Tensor, loss: nn.Module | None = None)
     return errors.view(logits.shape[:2])
 
 
+def _without_unlabelled(outputs: Tensor, targets: Tensor, absent: float) -> tuple[Tensor, Tensor]:
+    """Where a target is NaN, a sure and right "absent", which has neither error nor gradient."""
+    unknown = targets.isnan()
+    return outputs.masked_fill(unknown, absent), targets.masked_fill(unknown, 0)
+
+
 def frame_errors(logits: Tensor, targets: Tensor, loss: nn.Module | None = None) -> Tensor:
     """`(clips, ...)`, from `(clips, steps, classes)`. By default the binary cross-entropy."""
+    logits, targets = _without_unlabelled(logits, targets, -30)
     if loss is None:
         return F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
     return per_clip(loss, logits, targets)
@@ -46,6 +53,7 @@ def frame_errors(logits: Tensor, targets: Tensor, loss: nn.Module | None = None)
 
 def tag_errors(probabilities: Tensor, targets: Tensor, loss: nn.Module | None = None) -> Tensor:
     """`(clips, ...)`, from `(clips, classes)`. By default the binary cross-entropy."""
+    probabilities, targets = _without_unlabelled(probabilities, targets, 0)
     bounded = probabilities.clamp(_SMALLEST, 1 - _SMALLEST)
     if loss is None:  # PyTorch's own aborts on NaN, and refuses to run under autocast
         return -(targets * bounded.log() + (1 - targets) * (-bounded).log1p())

@@ -28,7 +28,11 @@ class Episodes(NamedTuple):
 
 
 class MixedClips(NamedTuple):
-    """One rank's share of a batch: strong clips, then weak ones, then unlabelled ones."""
+    """One rank's share of a batch: strong clips, then weak ones, then unlabelled ones.
+
+    The targets are NaN for a class that a clip is not labelled for. That mask thus follows them
+    through any blend or shift, and `frame_errors` and `tag_errors` leave those places out.
+    """
 
     features: Tensor  # (clips, bands, frames)
     frame_targets: Tensor  # (strong clips, steps, classes)

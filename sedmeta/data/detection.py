@@ -158,7 +158,11 @@ class DetectionDataModule(StepwiseDataModule):
         """The classes, the windows' length and the data's identity."""
         if self._summary is None:
             parts, classes = self.corpus.parts.items(), self.corpus.classes
-            files = [(r.path, (part, r.events, r.tags)) for part, own in parts for r in own]
+            files = [
+                (r.path, (part, r.events, r.tags, *r.unlabelled_classes))
+                for part, own in parts
+                for r in own
+            ]
             contents = contents_digest(path for path, _ in files)
             self._summary = DataSummary(
                 classes, len(classes), self.seconds, fingerprint(files), contents=contents

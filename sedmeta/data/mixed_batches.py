@@ -141,6 +141,7 @@ class MixedBatches:
                 first = max(0, round(onset / self.step_seconds))
                 span = target[first : max(first + 1, round(offset / self.step_seconds)), label]
                 np.maximum(span, confidence, out=span)
+            target[..., window.recording.unlabelled_classes] = np.nan
         return targets
 
 

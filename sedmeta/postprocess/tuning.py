@@ -26,12 +26,15 @@ def tune_decoding(
     for label in range(scores.values.shape[1]):
         truth = reference.events[reference.events.label == label]
         truth = replace(truth, label=np.zeros_like(truth.label))
-        own, options = replace(scores, values=scores.of_class(label)[:, None]), smoothings
+        labelled = reference.labels(label)
+        values = scores.of_class(label) * labelled[scores.clip]
+        own, options = replace(scores, values=values[:, None]), smoothings
+        alone = replace(reference, events=truth, labelled=labelled[:, None])
         if len(truth) and smoothings[0].makes_boxes:
             options = [
                 max(
                     smoothings,
-                    key=lambda s: _psds1(smoothed(own, [s]), replace(reference, events=truth)),
+                    key=lambda s: _psds1(smoothed(own, [s]), alone),
                 )
             ]
         f1 = _f1_grid(own, truth, options, thresholds)
