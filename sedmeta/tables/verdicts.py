@@ -5,6 +5,7 @@ from dataclasses import replace
 from sedmeta.core.errors import SedmetaError
 from sedmeta.tables.annotations import Note, Status, Verdict, count_note
 from sedmeta.tables.delimited import Table
+from sedmeta.tables.names import label_key
 
 _SPELLINGS: dict[str, Verdict] = {
     **dict.fromkeys(("right", "correct", "yes", "y", "true", "1"), "right"),
@@ -18,11 +19,11 @@ def read_verdicts(table: Table) -> list[Verdict | None]:
     if "verdict" not in table.columns:
         return [None] * len(table.lines)
     for row, cell in enumerate(table["verdict"]):
-        if cell.casefold() not in _SPELLINGS:
+        if label_key(cell) not in _SPELLINGS:
             raise SedmetaError(
                 f"{table.place(row)}: the verdict is {cell!r}, not right, wrong or empty."
             )
-    return [_SPELLINGS[cell.casefold()] for cell in table["verdict"]]
+    return [_SPELLINGS[label_key(cell)] for cell in table["verdict"]]
 
 
 def judged(status: Status, verdict: Verdict | None) -> Status:

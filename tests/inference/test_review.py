@@ -49,6 +49,7 @@ def home(tmp_path, monkeypatch):
         (44_100, 0, 0.3, 3000, 1),
         (8000, 30, 90, 900, 1),
         (1000, 100, 20, 25, 0.1),
+        (1000, 1, 0.8, 80, 1),
     ],
 )
 def test_an_event_is_seen_in_its_box_and_heard(home, rate, onset, length, hertz, slowed, has_band):

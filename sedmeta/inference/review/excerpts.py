@@ -85,7 +85,9 @@ def excerpt_of(
     step = (seen[1] - seen[0]) / len(power)
     inside = (times > event.onset - step) & (times < event.offset + step)
     hertz = top * ((np.arange(_ROWS) + 0.5) / _ROWS) ** warp
-    slowed = _slowing(sum(band) / 2 if band else _pitch(power, inside, hertz))
+    # Without a band, a thud or a gust of wind would pass for infrasound.
+    may_rumble = length >= 1 and (band is not None or nyquist <= 2000)
+    slowed = _slowing(sum(band) / 2 if band else _pitch(power, inside, hertz), may_rumble)
     start, stop = source.around(event, _LEAD_SECONDS / slowed)
     heard = start, min(stop, start + longest_sound / slowed)
     picture = _as_jpeg(power, inside, (hertz >= low) & (hertz <= high))
@@ -122,11 +124,11 @@ def _pitch(power: np.ndarray, inside: np.ndarray, hertz: np.ndarray) -> float:
     return float(hertz[np.searchsorted(weights, weights[-1] / 2)])
 
 
-def _slowing(hertz: float) -> float:
+def _slowing(hertz: float, may_rumble: bool) -> float:
     """Tenfold, as bat detectors do, or more if that is still shrill; tenfold up for a rumble."""
     if hertz > _ULTRASONIC_HZ:
         return 10 * math.ceil(hertz / 100_000)
-    return 0.1 if hertz < _INFRASONIC_HZ else 1
+    return 0.1 if may_rumble and hertz < _INFRASONIC_HZ else 1
 
 
 def _as_jpeg(power: np.ndarray, inside: np.ndarray, in_band: np.ndarray) -> bytes:
