@@ -68,7 +68,7 @@ def score(
     tables = per_recording.read_tables(truth, log.info)
     scores: list[DetectionScores | Task5Scores]
     if any(table.format == "task5" for table in tables):
-        given = {"--durations": durations, "--only_scored": only_scored}
+        given: dict[str, object] = {"--durations": durations, "--only_scored": only_scored}
         given |= {"--scorer": scorer != "sedmeta", "--collar": collar, "--iou": iou is not None}
         if unused := [name for name, value in given.items() if value]:
             log.info(f"Task 5's rule has no use for {some_of(unused)}.")

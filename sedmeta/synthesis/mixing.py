@@ -26,7 +26,9 @@ def level(samples: np.ndarray) -> float:
 def isolate(samples: np.ndarray, rate: int, longest: int) -> Sound | None:
     """At most `longest` samples from where the sound starts; None if there is only silence."""
     samples = samples - samples.mean()
-    spans = active_spans(samples, rate, decibels=25)
+    # The padding completes the last frame, which may hold much of a short call.
+    padded = np.pad(samples, (0, rate // 100))
+    spans = [(a, min(b, len(samples))) for a, b in active_spans(padded, rate, decibels=25)]
     if not spans:
         return None
     first, last = spans[0][0], spans[-1][1]
@@ -37,7 +39,7 @@ def isolate(samples: np.ndarray, rate: int, longest: int) -> Sound | None:
     ]
     sound = samples[first : first + spans[-1][1]].copy()
     sound /= level(np.concatenate([sound[start:stop] for start, stop in spans]))
-    fade = np.linspace(0, 1, min(round(_FADE_SECONDS * rate), len(sound) // 2), dtype=np.float32)
+    fade = np.linspace(0, 1, min(round(_FADE_SECONDS * rate), len(sound) // 8), dtype=np.float32)
     sound[: len(fade)] *= fade
     sound[len(sound) - len(fade) :] *= fade[::-1]
     return Sound(sound, spans, last - first > longest)

@@ -54,6 +54,14 @@ def test_pitch_and_speed_vary_apart_and_the_spans_follow(semitones, speed):
         assert most - 0.06 <= np.ptp(seen) <= 2 * most + 0.12
 
 
+@pytest.mark.parametrize("seconds", [0.005, 0.019])
+def test_a_short_call_is_kept_whole(seconds):
+    sound = isolate(tone(3000, seconds), RATE, RATE)
+    for seed in range(5):
+        take = vary(np.random.default_rng(seed), sound, RATE, RATE, 1, 1.2)
+        assert take.spans == [(0, pytest.approx(seconds * RATE, rel=0.07))]
+
+
 def test_a_call_is_not_raised_out_of_the_band():
     sound = isolate(tone(7000, 0.3), RATE, RATE)
     for seed in range(10):
