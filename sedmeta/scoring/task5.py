@@ -89,11 +89,13 @@ def score_task5(
         f"{predictions} has none of the truth's recordings ({some_of(actual, 3)}).",
     )
     silent = sum(not own for own in found)
-    count_note(
-        log.info,
-        predictions,
-        {"recordings are not in the truth": len(unknown), "recordings have no predictions": silent},
-    )
+    left_out = sum(event.status != "POS" for own in found for event in own)
+    handled = {
+        "recordings are not in the truth": len(unknown),
+        "recordings have no predictions": silent,
+        "rows that are wrong, unreviewed, NEG or UNK are left out": left_out,
+    }
+    count_note(log.info, predictions, handled)
     subsets: dict[str, dict[str, np.ndarray]] = {}
     for (name, events), own in zip(actual.items(), found, strict=True):
         require(len(_times(events, "POS")), f"The truth has no POS event for {name}.")
