@@ -7,6 +7,7 @@ use ESC-50 folds that training never hears. Event times come from an energy rule
 
 import argparse
 from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -90,10 +91,11 @@ def place(rng: np.random.Generator, mix: np.ndarray, source: np.ndarray) -> tupl
 
 
 def soundscape(
-    root: Path, rng: np.random.Generator, domain: str, folds: str
+    root: Path, rng: np.random.Generator, domain: str, folds: str, absent: Sequence[str] = ()
 ) -> tuple[np.ndarray, list[Event]]:
     mix, events = np.zeros(LENGTH), []
-    for label in rng.choice(TARGETS, rng.choice(4, p=[0.02, 0.48, 0.35, 0.15]), replace=False):
+    labels = rng.choice(TARGETS, rng.choice(4, p=[0.02, 0.48, 0.35, 0.15]), replace=False)
+    for label in (label for label in labels if label not in absent):
         source = draw(root, rng, label, folds)
         spans = [place(rng, mix, source) for _ in range(rng.integers(1, 3))]
         events += [(a / RATE, b / RATE, label) for a, b in merge(spans, gap=RATE * 15 // 100)]
@@ -114,12 +116,13 @@ def soundscape(
 
 
 def write_clip(
-    root: Path, folder: Path, seed: int, part: int, index: int
+    root: Path, folder: Path, seed: int, absent: Sequence[str], part: int, index: int
 ) -> tuple[str, list[Event]]:
-    *_, domain, folds, _ = PARTS[part]
-    audio, events = soundscape(root, np.random.default_rng([seed, part, index]), domain, folds)
+    *_, kind, domain, folds, _ = PARTS[part]
+    rng = np.random.default_rng([seed, part, index])
+    audio, events = soundscape(root, rng, domain, folds, absent if kind == "none" else ())
     name = f"{index}.wav" if domain == "synthetic" else f"Y{part}{index:05d}_30.000_40.000.wav"
-    if events or PARTS[part][2] != "weak":
+    if events or kind != "weak":
         soundfile.write(folder / name, audio, RATE, subtype="PCM_16")
     return name, events
 
@@ -150,7 +153,12 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--scale", type=float, default=1.0, help="share of the usual 5,800 clips")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--absent", nargs="+", choices=[*TARGETS, "all"], default=[], metavar="CLASS",
+        help="classes that the unlabelled clips do not hold, or all",
+    )  # fmt: skip
     args = parser.parse_args()
+    absent = TARGETS if "all" in args.absent else args.absent
     if args.out.exists() and any(args.out.iterdir()):
         parser.error(f"{args.out} is not empty")
     with ProcessPoolExecutor() as pool:
@@ -158,9 +166,8 @@ def main() -> None:
             audio_dir = args.out / "audio" / folder
             audio_dir.mkdir(parents=True, exist_ok=True)
             indices = range(max(1, round(count * args.scale)))
-            clips = list(
-                pool.map(partial(write_clip, args.esc50, audio_dir, args.seed, part), indices)
-            )
+            write = partial(write_clip, args.esc50, audio_dir, args.seed, absent, part)
+            clips = list(pool.map(write, indices))
             write_labels(args.out / "metadata" / f"{table}.tsv", kind, domain, clips)
             print(f"wrote audio/{folder}")
 
