@@ -4,6 +4,7 @@ A data module first reads a `Listener` to prepare its features. The method then 
 to size itself.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol
 
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor
 
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.core.batches import DataSummary
+from sedmeta.core.batches import DataSummary, Windows
 from sedmeta.core.events import Timeline
 
 FEW_SHOT, DETECTION = "few-shot classification", "event detection"
@@ -39,6 +40,10 @@ class DetectionListener(Listener, Protocol):
     uses_unlabelled: bool
     steps: int
     step_seconds: float
+    encoder: FrontEnd | None
+
+    def mixes(self, totals: tuple[int, int, int]) -> bool:
+        """Whether it wants backgrounds and overlays, given so many clips of each kind a step."""
 
 
 class DataSource(Protocol):
@@ -71,3 +76,6 @@ class DetectionSource(DataSource, Protocol):
 
     def recording_paths(self, part: str) -> list[Path]:
         """The files of that timeline's clips."""
+
+    def unlabelled_sample(self) -> Iterable[Windows]:
+        """Some of the unlabelled windows, if it was set up to train on any."""

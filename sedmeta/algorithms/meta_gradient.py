@@ -30,7 +30,7 @@ class FlatNetwork:
     def __call__(
         self,
         weights: Tensor,
-        features: Tensor,
+        features: Tensor | tuple[Tensor, ...],
         update_statistics: bool = False,
         second_order: bool = False,
     ) -> Any:

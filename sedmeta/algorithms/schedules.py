@@ -1,11 +1,15 @@
 """Learning-rate schedules that are closed-form functions of the step."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from torch.optim import Optimizer
+import torch
+from torch import Tensor
+from torch.optim import Adam, Optimizer, RAdam
 from torch.optim.lr_scheduler import LRScheduler
+
+from sedmeta.core.errors import require
 
 
 def cosine_decay(step: int, steps: int) -> float:
@@ -16,6 +20,23 @@ def cosine_decay(step: int, steps: int) -> float:
 def gaussian_ramp(step: int, steps: float) -> float:
     """From nearly 0 to 1 after `steps`, as in Mean Teacher (Tarvainen and Valpola, 2017)."""
     return math.exp(-5 * (1 - step / steps) ** 2) if step < steps else 1.0
+
+
+def adam_rates(optimizer: Optimizer, parameters: Sequence[Tensor]) -> Tensor:
+    """`(weights,)`: what Adam now multiplies each one's gradient by; zero before its first step."""
+    groups = {p: group for group in optimizer.param_groups for p in group["params"]}
+    require(
+        isinstance(optimizer, Adam | RAdam), "inner_rate adam needs Adam, AdamW or RAdam to follow."
+    )
+    rates = []
+    for parameter in parameters:
+        if state := optimizer.state.get(parameter):
+            group = groups[parameter]
+            squares = state["exp_avg_sq"] / (1 - group["betas"][1] ** state["step"].double())
+            rates.append(group["lr"] / (squares.sqrt() + group["eps"]).flatten())
+        else:
+            rates.append(parameter.new_zeros(parameter.numel()))
+    return torch.cat(rates)
 
 
 class FactorSchedule(LRScheduler):

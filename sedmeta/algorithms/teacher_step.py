@@ -8,11 +8,10 @@ from torch import Tensor, nn
 
 from sedmeta.algorithms.losses import consistency_errors, frame_errors, tag_errors
 from sedmeta.algorithms.meta_gradient import FlatNetwork, InnerStep, gradient
+from sedmeta.algorithms.self_training import Lesson
 from sedmeta.core.batches import MixedClips
 from sedmeta.heads.detector import Prediction
 from sedmeta.ops.ranks import sum_over_ranks
-
-LOSS_NAMES = ("strong", "weak", "consistency")
 
 
 def _share_of_mean(errors: Tensor, clips: int) -> Tensor:
@@ -22,7 +21,10 @@ def _share_of_mean(errors: Tensor, clips: int) -> Tensor:
 
 @dataclass(frozen=True)
 class TeacherStep:
-    """The fields are those of `MetaMeanTeacher`. Without a `teacher` there is no consistency."""
+    """The fields are those of `MetaMeanTeacher`.
+
+    The third loss is on the `lesson`, or else the distance to the `teacher`, if there is either.
+    """
 
     student: FlatNetwork
     teacher: FlatNetwork | None
@@ -30,17 +32,18 @@ class TeacherStep:
     second_order: bool
     double_backward: bool
     joint_pass: bool
-    inner_rate: float
+    inner_rate: float | Tensor  # one for all weights, or one for each
     strong_weight: float
     weak_weight: float
     strong_clip_weight: float
     supervised_loss: nn.Module | None = None
     consistency_loss: nn.Module | None = None
+    lesson: Lesson | None = None
 
     def __call__(
         self, batch: MixedClips, consistency_weight: Tensor, teacher_features: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """The gradient `(parameters,)` and the losses in `LOSS_NAMES`, the same on every rank.
+        """The gradient `(parameters,)` and the strong, weak and third losses, of all ranks.
 
         The teacher hears `teacher_features`, if the two get different augmentations.
         """
@@ -61,7 +64,7 @@ class TeacherStep:
         )
         total = gradient(outer, weights)
         if inner and self.meta and self.second_order:
-            total = total - self.inner_rate * inner.hessian_times(total)
+            total = total - inner.hessian_times(self.inner_rate * total)
         if inner and not self.joint_pass:
             total, losses[0] = total + self.strong_weight * inner.gradient, inner.loss
         return total, sum_over_ranks(torch.stack(losses).detach())
@@ -77,7 +80,7 @@ class TeacherStep:
     def _inner_loss(
         self, network: FlatNetwork, batch: MixedClips, weights: Tensor, second_order: bool
     ) -> Tensor:
-        strong = batch.features[: len(batch.frame_targets)]
+        strong = batch.clips(slice(len(batch.frame_targets)))[:2]
         return self._strong_loss(network(weights, strong, second_order=second_order), batch)
 
     def _strong_loss(self, prediction: Prediction, batch: MixedClips) -> Tensor:
@@ -106,14 +109,17 @@ class TeacherStep:
                 tag_errors(tags, batch.clip_targets, self.supervised_loss), batch.totals[1]
             ),
         ]
+        if self.lesson is not None:
+            errors = frame_errors(prediction.frame_logits[first_weak:], self.lesson.targets)
+            return [*losses, _share_of_mean(errors * self.lesson.weights, sum(batch.totals[1:]))]
         if targets is None:
             return [*losses, zero]
         frames = consistency_errors(prediction.frames, targets.frames, self.consistency_loss)
         clip = consistency_errors(prediction.clip, targets.clip, self.consistency_loss)
         return [*losses, _share_of_mean(frames, clips) + _share_of_mean(clip, clips)]
 
-    def _outer_clips(self, batch: MixedClips) -> Tensor:
-        return batch.features if self.joint_pass else batch.features[len(batch.frame_targets) :]
+    def _outer_clips(self, batch: MixedClips) -> tuple[Tensor, Tensor]:
+        return batch.clips(slice(0 if self.joint_pass else len(batch.frame_targets), None))[:2]
 
     def _teacher_prediction(self, batch: MixedClips) -> Prediction:
         assert self.teacher is not None

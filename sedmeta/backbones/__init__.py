@@ -3,6 +3,7 @@
 from sedmeta.backbones.conformer import Conformer
 from sedmeta.backbones.crnn import CRNN
 from sedmeta.backbones.deep_cnn import DeepCNN
+from sedmeta.backbones.dilated_cnn import DilatedCNN
 from sedmeta.backbones.dropout import TapedDropout
 from sedmeta.backbones.few_shot_crnn import FewShotCRNN
 from sedmeta.backbones.pooling import FirstStep, LastStep, MeanMaxPooling, MeanPooling
@@ -17,6 +18,7 @@ __all__ = [
     "ClapLowerStages",
     "Conformer",
     "DeepCNN",
+    "DilatedCNN",
     "EmbeddingAdapter",
     "FewShotCRNN",
     "FirstStep",

@@ -137,6 +137,7 @@ class Conformer(RecordsArguments, nn.Module):
         require(width % 2 == width % heads == 0, "width must be even, and a multiple of heads.")
         require(kernel % 2, "kernel must be odd.")
         self.convs = ConvStack(widths, pools, gated=False, dropout=dropout)
+        self.fusion_width = widths[-1]
         self.token = nn.Linear(1, widths[-1])
         self.embed = nn.Sequential(nn.Linear(widths[-1], width), nn.LayerNorm(width))
         self.dropout = TapedDropout(dropout)
@@ -144,9 +145,10 @@ class Conformer(RecordsArguments, nn.Module):
             *(ConformerBlock(width, heads, hidden, kernel, dropout) for _ in range(blocks))
         )
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor, fused: Tensor | None = None) -> Tensor:
         """`(batch, bands, frames)` to `(batch, 1 + steps, width)`, the token first."""
         steps = self.convs(features)
+        steps = steps if fused is None else steps + fused
         token = self.token(steps.new_ones(len(steps), 1, 1))
         steps = widened(self.embed(widened(torch.cat([token, steps], 1))))
         positions = torch.arange(steps.shape[1], device=steps.device, dtype=steps.dtype)

@@ -38,9 +38,11 @@ class CRNN(RecordsArguments, nn.Module):
         require_at_least(1, hidden=hidden, layers=layers, kernels=kernels)
         self.convs = ConvStack(widths, pools, gated=True, dropout=dropout, kernels=kernels)
         self.gru = nn.GRU(widths[-1], hidden, layers, batch_first=True, bidirectional=True)
+        self.fusion_width = widths[-1]
 
-    def forward(self, features: Tensor) -> Tensor:
-        """`(batch, bands, frames)` to `(batch, steps, 2 * hidden)`."""
+    def forward(self, features: Tensor, fused: Tensor | None = None) -> Tensor:
+        """`(batch, bands, frames)` to `(batch, steps, 2 * hidden)`. The GRU hears `fused` too."""
         steps = widened(self.convs(features))
+        steps = steps if fused is None else steps + fused
         with full_precision(steps.device):
             return self.gru(steps)[0]

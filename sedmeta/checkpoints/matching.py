@@ -12,7 +12,9 @@ from sedmeta.core.errors import some_of
 _BACKBONE = re.compile(r"^(classifier\.|networks\.student\.)?backbone\.")
 _HEADS_NORM = re.compile(r"^(classifier\.norm|head\.2)\.")  # MAML's, and the embedding methods'
 # These follow from the other weights and from validation.
-_DERIVED = re.compile(r"networks\.teacher\.|(chosen|thresholds|smoothings|centre)$")
+_DERIVED = re.compile(
+    r"(networks\.teacher|self_training|encoder)\.|(chosen|thresholds|smoothings|centre)$"
+)
 _BY_CLASS = re.compile(r"(networks\.student\.(linear|attention)|linear)\.(weight|bias)$")
 
 

@@ -10,6 +10,7 @@ CHECKPOINT_FORMAT = 2
 _PRIVATE_PATH = re.compile(r"^(sedmeta\.\w+)\.\w+(\.\w+)$")
 
 EARLIER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "sedmeta.methods.MetaMeanTeacher": {"self_training": False},
     "sedmeta.backbones.HuggingFaceFeatures": {"padding": "silence"},
     "sedmeta.backbones.HuggingFaceEncoder": {"padding": "silence", "exact_step": False},
     "sedmeta.backbones.HuggingFaceEmbeddings": {

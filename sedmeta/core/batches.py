@@ -27,6 +27,14 @@ class Episodes(NamedTuple):
         return self.classes.shape[1]
 
 
+class Clips(NamedTuple):
+    """Some clips, with all that has a time axis. What they lack is empty."""
+
+    features: Tensor = torch.zeros(0)  # (clips, bands, frames)
+    embeddings: Tensor = torch.zeros(0)  # (clips, width, the encoder's steps)
+    frame_targets: Tensor = torch.zeros(0)  # (clips, steps, classes)
+
+
 class MixedClips(NamedTuple):
     """One rank's share of a batch: strong clips, then weak ones, then unlabelled ones.
 
@@ -40,6 +48,26 @@ class MixedClips(NamedTuple):
     totals: tuple[int, int, int]  # clips of each kind on all ranks together
     # (2, clips, bands, 1): decibels to add for student and teacher; empty without FilterAugment
     gains: Tensor = torch.zeros(0)
+    embeddings: Tensor = torch.zeros(0)  # (clips, width, its steps), from a method's encoder
+    # For a method that mixes: a strong clip to lay over each unlabelled one, and its level there
+    overlays: Clips = Clips()
+    overlay_decibels: Tensor = torch.zeros(0)
+
+    def clips(self, rows: slice) -> Clips:
+        """The features and embeddings of those clips."""
+        return Clips(self.features[rows], self.embeddings[rows])
+
+    def without_unlabelled(self) -> "MixedClips":
+        """The strong and the weak clips."""
+        labelled = slice(len(self.frame_targets) + len(self.clip_targets))
+        return MixedClips(
+            self.features[labelled],
+            self.frame_targets,
+            self.clip_targets,
+            (*self.totals[:2], 0),
+            self.gains[:, labelled] if len(self.gains) else self.gains,
+            self.embeddings[labelled],
+        )
 
     def split(self, values: Tensor) -> tuple[Tensor, ...]:
         """Any `values` `(clips, ...)` as those of the strong, the weak and the unlabelled clips."""
@@ -52,6 +80,7 @@ class Windows(NamedTuple):
 
     features: Tensor  # (windows, bands, frames)
     total: int  # on all ranks together
+    embeddings: Tensor = torch.zeros(0)  # (windows, width, its steps), from a method's encoder
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any, cast
 from lightning import LightningDataModule, Trainer
 
 from sedmeta.audio.decoding import Excerpt
+from sedmeta.audio.frontend import FrontEnd
 from sedmeta.audio.notices import gathering_notices
 from sedmeta.core.batches import DataSummary
 from sedmeta.core.errors import require, require_at_least
@@ -72,14 +73,18 @@ class StepwiseDataModule(RecordsArguments, LightningDataModule):
         self._set_up_for = self.model, trained or self.summary()
 
     def load_features(
-        self, parts: Mapping[str, Sequence[Excerpt]], seconds: float, speed: float = 1.0
+        self,
+        parts: Mapping[str, Sequence[Excerpt]],
+        seconds: float,
+        speed: float = 1.0,
+        frontend: FrontEnd | None = None,
     ) -> dict[str, Features]:
         """Of each part that has clips. They are read together, so one message names all faults."""
         parts = {name: own for name, own in parts.items() if own}
         if not parts:
             return {}
         device = self.trainer.strategy.root_device if self.trainer else "cpu"
-        store = FeatureStore(self.model.frontend, seconds, speed, self.cache, device)
+        store = FeatureStore(frontend or self.model.frontend, seconds, speed, self.cache, device)
         features = store.load([excerpt for own in parts.values() for excerpt in own])
         return dict(zip(parts, features.split(list(map(len, parts.values()))), strict=True))
 

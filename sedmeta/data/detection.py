@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from sedmeta._utils.seeds import generator
+from sedmeta._utils.subsampling import evenly_spaced
 from sedmeta.audio.decoding import MAX_CLIP_SECONDS, Excerpt
 from sedmeta.core.batches import DataSummary, MixedClips, Windows
 from sedmeta.core.errors import require, require_at_least, require_fraction, some_of
@@ -18,12 +19,14 @@ from sedmeta.corpora.detection.layouts import TRAINING_PARTS, DetectionLayout, f
 from sedmeta.corpora.detection.splits import read_for_testing, read_for_training, require_finished
 from sedmeta.data.base import Batches, StepwiseDataModule
 from sedmeta.data.mixed_batches import OVERHANG_SECONDS, MixedBatches, Window, cut_into_windows
+from sedmeta.data.variation import Variation
 from sedmeta.interface import DETECTION, DetectionListener, Listener
 from sedmeta.ops.ranks import own_share, world_size
 
 log = logging.getLogger(__name__)
 
 _EVALUATION_SECONDS = {"cpu": 160, "cuda": 640}  # of audio in a batch
+_UNLABELLED_SAMPLE = 256
 
 
 class DetectionDataModule(StepwiseDataModule):
@@ -46,6 +49,8 @@ class DetectionDataModule(StepwiseDataModule):
         filter_db: The range of FilterAugment, drawn apart for student and teacher.
         steps_per_epoch: Steps between validations.
         cache: Where features are kept. By default SEDMETA_CACHE, or the user's cache folder.
+        band_shift: Each window moves up or down by at most this many bands.
+        stretch: Strong and unlabelled windows last up to this share longer, or as much shorter.
     """
 
     task = DETECTION
@@ -67,6 +72,9 @@ class DetectionDataModule(StepwiseDataModule):
         filter_db: float = 0.0,
         steps_per_epoch: int = 1000,
         cache: Path | None = None,
+        *,
+        band_shift: int = 0,
+        stretch: float = 0.0,
     ) -> None:
         super().__init__(root, steps_per_epoch, cache)
         require_at_least(1, strong_batch=strong_batch)
@@ -76,9 +84,10 @@ class DetectionDataModule(StepwiseDataModule):
             unlabelled_batch=unlabelled_batch,
             time_shift=time_shift,
             filter_db=filter_db,
+            band_shift=band_shift,
         )
         require_at_least(0.001, mixup_alpha=mixup_alpha)
-        require_fraction(strong_share=strong_share, mixup=mixup)
+        require_fraction(strong_share=strong_share, mixup=mixup, stretch=stretch)
         require(
             0.2 <= seconds <= MAX_CLIP_SECONDS,
             f"seconds must lie between 0.2 and {MAX_CLIP_SECONDS}.",
@@ -89,7 +98,7 @@ class DetectionDataModule(StepwiseDataModule):
             zip(TRAINING_PARTS, (strong_batch, weak_batch, unlabelled_batch), strict=True)
         )
         self.mixup, self.mixup_alpha, self.time_shift = mixup, mixup_alpha, time_shift
-        self.filter_db = filter_db
+        self.filter_db, self.band_shift, self.stretch = filter_db, band_shift, stretch
 
     def read(self, model: Listener, trained: DataSummary | None) -> None:
         """Find the parts' files and labels, and cut them into windows."""
@@ -117,7 +126,9 @@ class DetectionDataModule(StepwiseDataModule):
             name: [w.excerpt for p in parts for w in self.windows.get(p, [])]
             for name, parts in groups.items()
         }
-        self.features = self.load_features(excerpts, self.seconds)
+        self.features, self.embeddings = self.load_features(excerpts, self.seconds), {}
+        if encoder := cast(DetectionListener, self.model).encoder:
+            self.embeddings = self.load_features(excerpts, self.seconds, frontend=encoder)
 
     def _cut(self, part: str) -> list[Window]:
         recordings = self.corpus.parts[part]
@@ -187,20 +198,44 @@ class DetectionDataModule(StepwiseDataModule):
         model = cast(DetectionListener, self.model)
         grid = len(self.corpus.classes), model.steps, model.step_seconds
         augmentation = self.mixup, self.mixup_alpha, self.time_shift, self.filter_db
+        stores = self.features["train"], self.embeddings.get("train")
+        variation = Variation(self.band_shift, self.stretch, model.steps)
+        strong, weak, unlabelled = self.sizes.values()
+        mixes = model.mixes((strong, weak, unlabelled))
         batches = MixedBatches(
-            self.windows, self.sizes, self.features["train"], model.frontend, *grid, *augmentation
+            self.windows,
+            self.sizes,
+            *stores,
+            model.frontend,
+            *grid,
+            *augmentation,
+            variation,
+            mixes,
         )
         return batches.batch(index, model.device)
 
     def evaluation_batches(self, part: str) -> Batches:
         """The windows of `validation` or `test`, in the order of its timeline."""
-        features = self.features[part]
+        return self._batches(part, np.arange(len(self.features[part])))
+
+    def unlabelled_sample(self) -> Batches:
+        """Evenly spaced unlabelled windows, if it was set up to train on any."""
+        count = len(self.windows.get("unlabelled", ()))
+        rows = np.arange(len(self.features["train"]))[-count:] if count else np.arange(0)
+        return self._batches("train", rows[evenly_spaced(_UNLABELLED_SAMPLE, count)])
+
+    def _batches(self, part: str, all_rows: np.ndarray) -> Batches:
         size = (
             max(1, int(_EVALUATION_SECONDS[self.model.device.type] / self.seconds)) * world_size()
         )
 
         def batch(index: int) -> Windows:
-            rows = np.arange(index * size, min((index + 1) * size, len(features)))
-            return Windows(features.take(rows[own_share(len(rows))], self.model.device), len(rows))
+            rows = all_rows[index * size : (index + 1) * size]
+            features, *embeddings = (
+                store[part].take(rows[own_share(len(rows))], self.model.device)
+                for store in (self.features, self.embeddings)
+                if store
+            )
+            return Windows(features, len(rows), *embeddings)
 
-        return Batches(batch, -(-len(features) // size))
+        return Batches(batch, -(-len(all_rows) // size))

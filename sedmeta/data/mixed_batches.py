@@ -12,13 +12,17 @@ from sedmeta._utils.seeds import generator, run_seed
 from sedmeta.audio.augmentation import filter_gains, shift_frames
 from sedmeta.audio.decoding import Excerpt
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.core.batches import MixedClips
+from sedmeta.audio.overlays import laid_over
+from sedmeta.core.batches import Clips, MixedClips
 from sedmeta.corpora.detection.corpus import Recording
 from sedmeta.corpora.detection.layouts import TRAINING_PARTS
 from sedmeta.data.features import Features
+from sedmeta.data.variation import Variation, own_draws, retimed
 from sedmeta.ops.ranks import own_share
 
 OVERHANG_SECONDS = 0.1  # many "10 s" clips are a little longer; that earns no second window
+_OVERLAY_DB, _BACKGROUND_DB = (-8, 4), (-20, 0)
+_WITH_BACKGROUND = 0.75  # of the strong clips
 
 
 @dataclass(frozen=True)
@@ -60,11 +64,12 @@ def windows_at(step: int, part: str, batch: int, count: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class MixedBatches:
-    """`features` holds the windows of the three parts, one part after another."""
+    """`features` and `embeddings` hold the windows of the three parts, one part after another."""
 
     windows: dict[str, list[Window]]
     sizes: dict[str, int]
     features: Features
+    embeddings: Features | None
     frontend: FrontEnd
     classes: int
     steps: int
@@ -73,11 +78,58 @@ class MixedBatches:
     mixup_alpha: float
     time_shift: float
     filter_db: float
+    variation: Variation
+    mixes: bool
 
     def batch(self, step: int, device: torch.device) -> MixedClips:
         """This rank's share of a step's windows, augmented. Targets are the labels' confidences."""
+        batch, rng = self._blended(step, device), generator("variation", run_seed(), step)
+        if self.variation.band_shift or self.variation.stretch or self.mixes:
+            batch = self._varied(batch, step, rng)
+        if not self.mixes:
+            return batch
+        count = self.sizes["unlabelled"]
+        chosen = windows_at(step, "overlays", count, len(self.windows["strong"]))[own_share(count)]
+        targets = _onto(device, self._targets("strong", chosen))
+        overlays = self._take(chosen, device)._replace(frame_targets=targets)
+        return batch._replace(
+            overlays=self.variation.varied(overlays, rng, count),
+            overlay_decibels=own_draws(rng.uniform(*_OVERLAY_DB, count), targets),
+        )
+
+    def _take(self, rows: np.ndarray, device: torch.device) -> Clips:
+        stores = (own for own in (self.features, self.embeddings) if own is not None)
+        return Clips(*(store.take(rows, device).float() for store in stores))
+
+    def _varied(self, batch: MixedClips, step: int, rng: np.random.Generator) -> MixedClips:
+        first, last = len(batch.frame_targets), len(batch.frame_targets) + len(batch.clip_targets)
+        strong = batch.clips(slice(first))._replace(frame_targets=batch.frame_targets)
+        strong = self.variation.varied(strong, rng, batch.totals[0])
+        parts = [
+            self._with_backgrounds(strong, step, rng) if self.mixes else strong,
+            # At a lower speed, a weak clip could lose the sound that it is tagged with.
+            self.variation.pitched(batch.clips(slice(first, last)), rng, batch.totals[1]),
+            self.variation.varied(batch.clips(slice(last, None)), rng, batch.totals[2]),
+        ]
+        return batch._replace(
+            features=torch.cat([part.features for part in parts]),
+            embeddings=torch.cat([part.embeddings for part in parts]),
+            frame_targets=strong.frame_targets.contiguous(),
+        )
+
+    def _with_backgrounds(self, strong: Clips, step: int, rng: np.random.Generator) -> Clips:
+        """Lulls of the unlabelled clips, which seldom hold events, under the strong ones."""
+        count, available = self.sizes["strong"], len(self.windows["unlabelled"])
+        chosen = windows_at(step, "backgrounds", count, available)[own_share(count)]
+        sources = self._take(len(self.features) - available + chosen, strong.features.device)
+        lulls = self.variation.pitched(self.variation.lulls(sources), rng, count)
+        is_mixed = rng.random(count) < _WITH_BACKGROUND
+        decibels = np.where(is_mixed, rng.uniform(*_BACKGROUND_DB, count), -np.inf)
+        return laid_over(strong, lulls, own_draws(decibels, strong.features))
+
+    def _blended(self, step: int, device: torch.device) -> MixedClips:
         rng = generator("augmentation", run_seed(), step)
-        mixes, share = rng.random() < self.mixup, rng.beta(self.mixup_alpha, self.mixup_alpha)
+        blends, share = rng.random() < self.mixup, rng.beta(self.mixup_alpha, self.mixup_alpha)
         rows, partner_rows, shifts, targets, first_row = [], [], [], [], 0
         for part in TRAINING_PARTS:
             size, own = self.sizes[part], own_share(self.sizes[part])
@@ -90,23 +142,26 @@ class MixedBatches:
             if part != "unlabelled":
                 targets.append(self._targets(part, chosen[own]))
                 partner_rows.append(first_row + partners)
-                if mixes:
+                if blends:
                     targets[-1] = share * targets[-1] + (1 - share) * self._targets(part, partners)
             first_row += len(self.windows[part])
 
-        features = self.features.take(np.concatenate(rows), device).float()
-        if mixes:
-            others = self.features.take(np.concatenate(partner_rows), device).float()
+        features, embeddings, _ = self._take(np.concatenate(rows), device)
+        if blends:
+            others, theirs, _ = self._take(np.concatenate(partner_rows), device)
             features[: len(others)] = self.frontend.mix(features[: len(others)], others, share)
+            embeddings[: len(theirs)].lerp_(theirs, 1 - share)
         frame_targets, clip_targets = (
             _onto(device, values.astype(np.float32)) for values in targets
         )
         if self.time_shift:
             frames_per_step = round(features.shape[-1] / self.steps)
-            features = shift_frames(
-                features,
-                _onto(device, np.concatenate(shifts) * frames_per_step),
-                self.steps * frames_per_step,
+            later = _onto(device, np.concatenate(shifts))
+            features = shift_frames(features, later * frames_per_step, self.steps * frames_per_step)
+            embeddings = retimed(
+                embeddings,
+                lambda times: (times - later[:, None]) % self.steps,
+                embeddings.shape[-1] / self.steps,
             )
             frame_targets = shift_frames(frame_targets.mT, _onto(device, shifts[0]), self.steps).mT
         strong, weak, unlabelled = self.sizes.values()
@@ -116,6 +171,7 @@ class MixedBatches:
             clip_targets,
             (strong, weak, unlabelled),
             self._gains(rng, device),
+            embeddings,
         )
 
     def _gains(self, rng: np.random.Generator, device: torch.device) -> Tensor:

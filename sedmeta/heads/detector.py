@@ -5,6 +5,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from sedmeta.backbones.dropout import TapedDropout
+from sedmeta.heads.fusion import Fusion
 from sedmeta.ops.precision import full_precision, widened
 from sedmeta.ops.unrolled import weights_in_place
 
@@ -24,17 +25,19 @@ class Detector(nn.Module):
         super().__init__()
         self.backbone = backbone
         self.dropout = TapedDropout(dropout)
+        self.fusion: Fusion | None = None
 
     def size_to(self, width: int, classes: int) -> None:
         """Make a new head, from the backbone's `width` to `classes` outputs."""
         self.linear = nn.Linear(width, classes)
         self.attention = None if has_clip_token(self.backbone) else nn.Linear(width, classes)
 
-    def forward(self, features: Tensor) -> Prediction:
-        """From normalised features `(batch, bands, frames)`."""
+    def forward(self, features: Tensor, embeddings: Tensor | None = None) -> Prediction:
+        """From normalised features `(batch, bands, frames)`, and with a `fusion`, embeddings."""
+        fused = () if self.fusion is None else (self.fusion(embeddings),)
         with weights_in_place(self.backbone):
             # A copy, as the backbone may change its input in place, and other passes reuse it.
-            steps = self.dropout(widened(self.backbone(features.clone())))
+            steps = self.dropout(widened(self.backbone(features.clone(), *fused)))
         with full_precision(steps.device):
             logits = self.linear(steps)
             scores = logits.sigmoid()

@@ -1,7 +1,7 @@
 """The part of a detector that turns its networks' outputs into scores over time, and events."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,7 @@ from sedmeta.core.batches import DataSummary
 from sedmeta.core.errors import require, require_at_least, require_fraction, some_of
 from sedmeta.core.events import FrameScores
 from sedmeta.heads.detector import Detector, has_clip_token
+from sedmeta.heads.fusion import Fusion
 from sedmeta.interface import DETECTION
 from sedmeta.methods.base import Method
 from sedmeta.methods.plug_ins import require_no_weights
@@ -29,6 +30,8 @@ class DecodingMethod(Method):
     Args:
         backbone: Any module from `(batch, bands, frames)` to `(batch, steps, width)`.
         frontend: From waveforms to the backbone's features.
+        encoder: A frozen one, such as `HuggingFaceEmbeddings`. Its embeddings are stored too, and
+            join the backbone's convolutions before its layers over time.
         dropout: Before the head.
         median_seconds: The median filter's length, and the centre of the lengths tried in tuning.
         boxes: Form change-point bounding boxes, in place of the median filter.
@@ -49,6 +52,7 @@ class DecodingMethod(Method):
         backbone: nn.Module,
         frontend: FrontEnd,
         *,
+        encoder: FrontEnd | None = None,
         dropout: float = 0.5,
         median_seconds: float = 0.45,
         boxes: bool = False,
@@ -61,6 +65,13 @@ class DecodingMethod(Method):
         super().__init__(backbone, frontend, **kwargs)
         del self._modules["backbone"]  # it is the student's
         self.networks = nn.ModuleDict({"student": Detector(backbone, dropout)})
+        require_no_weights(encoder=encoder)
+        require(
+            encoder is None or hasattr(backbone, "fusion_width"),
+            f"The backbone {type(backbone).__name__} takes no encoder's embeddings. Give it a "
+            "fusion_width and a second input, as CRNN has.",
+        )
+        self.encoder = encoder
         self.median_seconds, self.boxes, self.postprocess = median_seconds, boxes, postprocess
         self.threshold, self.network, self.tune = threshold, network, tune
         self._require_valid_decoding()
@@ -102,10 +113,21 @@ class DecodingMethod(Method):
         """An output for each class, with untuned decoding."""
         self._measure_time()
         self.student.size_to(width, summary.outputs)
+        if self.encoder is not None:
+            self.student.fusion = self._fusion_for(self.encoder)
         self.register_buffer("chosen", torch.tensor(0))
         self.register_buffer("thresholds", torch.full((summary.outputs,), self.untuned_threshold))
         untuned = [self.smoothings_to_try()[0]] * summary.outputs
         self.register_buffer("smoothings", torch.tensor(untuned).float())
+
+    def _fusion_for(self, encoder: FrontEnd) -> Fusion:
+        width, steps = self.silent_features(encoder).shape
+        require(steps > 1, "The encoder must keep a time axis, and this one gives a single step.")
+        return Fusion((width, steps), self.steps, cast(int, self.backbone.fusion_width))
+
+    def head_depends_on(self, summary: DataSummary) -> object:
+        """The classes and, with an encoder, the windows' length."""
+        return super().head_depends_on(summary), self.encoder is not None and summary.seconds
 
     @property
     def untuned_threshold(self) -> float:
@@ -151,11 +173,20 @@ class DecodingMethod(Method):
         """The chosen network's."""
         return self.networks[self.chosen_network].get_submodule("backbone")
 
-    def forward(self, features: Tensor, network: str | None = None) -> Tensor:
-        """Probabilities `(batch, steps, classes)` from stored features `(batch, bands, frames)`."""
+    def forward(
+        self, features: Tensor, network: str | None = None, embeddings: Tensor | None = None
+    ) -> Tensor:
+        """Probabilities `(batch, steps, classes)` from stored features `(batch, bands, frames)`.
+
+        A model with an `encoder` also needs its `embeddings` `(batch, width, steps)` of the clips.
+        """
+        require(
+            self.encoder is None or (embeddings is not None and len(embeddings) == len(features)),
+            "This model also needs each clip's embeddings, from its encoder.",
+        )
         detector = self.networks[network or self.chosen_network]
         with exact_float32(), SharedOperations():
-            return detector(self.network_input(features)).frames
+            return detector(self.network_input(features), embeddings).frames
 
     def own_postprocessing(self, scores: FrameScores) -> FrameScores:
         """Raw `scores` after the user's `postprocess`, if there is one."""

@@ -22,6 +22,7 @@ from sedmeta.heads.detector import Prediction
 from sedmeta.interface import DetectionSource
 from sedmeta.methods.decoding import DecodingMethod
 from sedmeta.methods.plug_ins import augmented_clips
+from sedmeta.methods.silence import silence_warnings
 from sedmeta.metrics.assessment import assess
 from sedmeta.metrics.resampling import RESAMPLES
 from sedmeta.metrics.scoring import Scorer, score_output
@@ -58,11 +59,15 @@ class DetectionMethod(DecodingMethod):
         self.resamples = RESAMPLES
         self.collected: dict[str, list[Tensor]] = {}
 
+    def mixes(self, totals: tuple[int, int, int]) -> bool:
+        """Whether its batches need backgrounds and overlays. See `SelfTraining`."""
+        return False
+
     def run_student(self, batch: MixedClips) -> Prediction:
         """The student's output for all of a training batch's clips, with gradients."""
         features = batch.features + batch.gains[0] if len(batch.gains) else batch.features
         with SharedOperations():
-            return self.student(self.network_input(features))
+            return self.student(self.network_input(features), batch.embeddings)
 
     def supervised_losses(self, prediction: Prediction, batch: MixedClips) -> dict[str, Tensor]:
         """The errors in the strong clips' frames, and in the weak clips' tags."""
@@ -106,11 +111,12 @@ class DetectionMethod(DecodingMethod):
         """Raw probabilities `(windows, steps, classes)`, also of a bare tensor of features."""
         # As in `detect`, so that the two agree whatever the batch or the machine.
         with full_precision(self.device):
-            return self._scores(batch.features if isinstance(batch, Windows) else batch, None)
+            return self._scores(batch if isinstance(batch, Windows) else Windows(batch, len(batch)))
 
-    def _scores(self, features: Tensor, network: str | None) -> Tensor:
-        if len(features):
-            return self(features, network).float()
+    def _scores(self, batch: Windows, network: str | None = None) -> Tensor:
+        if len(batch.features):
+            fused = {} if self.encoder is None else {"embeddings": batch.embeddings}
+            return self(batch.features, network, **fused).float()
         # The last batch may leave a rank without windows.
         return torch.zeros(0, self.steps, len(self.thresholds), device=self.device).float()
 
@@ -120,7 +126,7 @@ class DetectionMethod(DecodingMethod):
     def validation_step(self, batch: Windows, batch_idx: int = 0) -> None:
         """Collect every network's scores."""
         for network in self.networks:
-            self._collect(network, self._scores(batch.features, network), batch)
+            self._collect(network, self._scores(batch, network), batch)
 
     def test_step(self, batch: Windows, batch_idx: int = 0) -> Tensor:
         """Collect the chosen network's scores, and return what `predict_step` does."""
@@ -178,6 +184,17 @@ class DetectionMethod(DecodingMethod):
         self._score(self._collected_scores(self.chosen_network, timeline))
         log.info(f"Scored the {self.chosen_network} on {len(self.reference.clips)} clips.")
         self.report_evaluation(self.figures.results())
+        for warning in silence_warnings(self.figures.counts, self._heard_in_unlabelled()):
+            log.warning(warning)
+
+    def _heard_in_unlabelled(self) -> Tensor:
+        """`(windows,)`: whether each of a sample holds a detection. Tests may be synthetic."""
+        heard, thresholds = [torch.zeros(0, dtype=torch.bool)], self.thresholds.cpu()
+        for batch in getattr(self.data, "unlabelled_sample", tuple)():
+            scores = gather_rows(self.predict_step(batch), batch.total).cpu().numpy()
+            smooth = self.smooth(FrameScores.uniform(scores, self.step_seconds)).values
+            heard.append((torch.tensor(smooth) > thresholds).reshape(batch.total, -1).any(1))
+        return torch.cat(heard)
 
     def _score(self, raw: FrameScores) -> None:
         self.raw_scores, smooth = raw, self.smooth(raw)

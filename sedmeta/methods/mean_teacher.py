@@ -1,19 +1,25 @@
 """Meta Mean Teacher. Its two switches also give Meta, Mean Teacher and supervised training."""
 
 import copy
+import dataclasses
 import logging
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from sedmeta.algorithms.meta_gradient import FlatNetwork
-from sedmeta.algorithms.schedules import gaussian_ramp
-from sedmeta.algorithms.teacher_step import LOSS_NAMES, TeacherStep
-from sedmeta.audio.frontend import FrontEnd
+from sedmeta.algorithms.schedules import adam_rates, gaussian_ramp
+from sedmeta.algorithms.self_training import SelfTraining
+from sedmeta.algorithms.teacher_step import TeacherStep
+from sedmeta.audio.frontend import FrontEnd, LogMel
+from sedmeta.backbones.contract import evaluating
 from sedmeta.backbones.conv_stack import ConvStack
+from sedmeta.checkpoints.reading import Checkpoint
 from sedmeta.core.batches import DataSummary, MixedClips
 from sedmeta.core.errors import require, require_at_least, require_fraction
 from sedmeta.methods.base import Gradient
@@ -22,11 +28,13 @@ from sedmeta.methods.optimization import OptimizerChoice
 from sedmeta.methods.plug_ins import require_no_weights
 from sedmeta.ops.compiler import has_triton
 from sedmeta.ops.cuda_graph import GraphedStep
+from sedmeta.ops.operations import SharedOperations
 from sedmeta.ops.ranks import world_size
 
 log = logging.getLogger(__name__)
 
 _STEPS_THAT_REPAY_COMPILING = 1000
+_LISTENING_STEPS = 64
 
 
 class MetaMeanTeacher(DetectionMethod):
@@ -38,7 +46,7 @@ class MetaMeanTeacher(DetectionMethod):
         meta: Take the outer losses after a temporary SGD step on the strong clips.
         consistency: Hold the student's outputs to a teacher's.
         second_order: Differentiate through that step.
-        inner_rate: Its size.
+        inner_rate: Its size; or adam, for the optimiser's present rate for each weight.
         joint_pass: Pass all clips through the adapted network together, and take the strong loss
             there too. Otherwise batch norm sees the strong clips apart, as the paper has it.
         strong_weight: Of the frame loss on strong clips: the paper's b.
@@ -49,10 +57,12 @@ class MetaMeanTeacher(DetectionMethod):
         ramp_learning_rate: The learning rate follows the ramp too.
         ema_decay: The most of itself that the teacher keeps at a step.
         optimizer: Any of torch's kind, or adam or radam.
-        rate_cuts: The steps at which the learning rate is cut.
+        rate_cuts: The steps at which the learning rate is cut. None for a cosine decay.
         rate_cut_factor: What each cut multiplies it by.
         consistency_loss: From the student's and the teacher's probabilities, in place of their
             squared difference.
+        self_training: Learn from the teacher's labels, in place of consistency. By default where
+            there are unlabelled clips and no weak ones, as consistency then ends in silence.
         compile: Compile the built-in backbones' convolutions. By default in long runs on a GPU,
             if there is a compiler.
     """
@@ -64,7 +74,7 @@ class MetaMeanTeacher(DetectionMethod):
         meta: bool = True,
         consistency: bool = True,
         second_order: bool = True,
-        inner_rate: float = 0.001,
+        inner_rate: float | Literal["adam"] = 0.001,
         joint_pass: bool = True,
         strong_weight: float = 1.0,
         weak_weight: float = 1.0,
@@ -75,19 +85,23 @@ class MetaMeanTeacher(DetectionMethod):
         ema_decay: float = 0.999,
         optimizer: OptimizerChoice = "radam",
         *,
-        rate_cuts: Sequence[int] = (),
+        rate_cuts: Sequence[int] | None = (),
         rate_cut_factor: float = 0.1,
         consistency_loss: nn.Module | None = None,
+        self_training: SelfTraining | bool | None = None,
         compile: bool | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(backbone, frontend, optimizer=optimizer, **kwargs)
-        require_at_least(0, inner_rate=inner_rate, consistency_weight=consistency_weight)
+        require_at_least(0, inner_rate=None if inner_rate == "adam" else inner_rate)
+        require_at_least(0, consistency_weight=consistency_weight)
         require_at_least(0, strong_weight=strong_weight, weak_weight=weak_weight)
         require_at_least(0, strong_clip_weight=strong_clip_weight)
         require_fraction(ramp=ramp, ema_decay=ema_decay, rate_cut_factor=rate_cut_factor)
         require_no_weights(consistency_loss=consistency_loss)
         require(consistency or consistency_loss is None, "consistency_loss needs consistency.")
+        require(consistency or not self_training, "self_training needs consistency, for a teacher.")
+        require(not (self_training and consistency_loss), "self_training has no consistency_loss.")
         if compile and not self._has_compilable_layers:
             log.info(f"Only the built-in backbones are compiled, not {type(backbone).__name__}.")
         if self.optimization.scheduler and (rate_cuts or ramp_learning_rate):
@@ -98,8 +112,21 @@ class MetaMeanTeacher(DetectionMethod):
         self.consistency_weight, self.consistency_loss = consistency_weight, consistency_loss
         self.ramp, self.ramp_learning_rate, self.ema_decay = ramp, ramp_learning_rate, ema_decay
         self.rate_cuts, self.rate_cut_factor = rate_cuts, rate_cut_factor
-        self.wants_compiling = compile
+        self.wants_compiling, self.always_self_trains = compile, bool(self_training)
+        if self_training is True or (self_training is None and consistency):
+            self_training = SelfTraining()
+        self.self_training = self_training or None
         self.graphed: GraphedStep | None = None
+        self.trains_itself = self.is_taught = False  # in this run, and at this step
+
+    def _self_training_for(self, totals: tuple[int, int, int]) -> SelfTraining | None:
+        is_needed = totals[2] and not totals[1]
+        return self.self_training if self.always_self_trains or is_needed else None
+
+    def mixes(self, totals: tuple[int, int, int]) -> bool:
+        """Whether its batches need backgrounds and overlays. Those are added as decibels."""
+        own = self._self_training_for(totals)
+        return bool(own and own.mixing and totals[2] and isinstance(self.frontend, LogMel))
 
     @property
     def _has_compilable_layers(self) -> bool:
@@ -108,6 +135,8 @@ class MetaMeanTeacher(DetectionMethod):
     def build_head(self, summary: DataSummary, width: int) -> None:
         """An output for each class, and a teacher that is a copy of the student."""
         super().build_head(summary, width)
+        if self.self_training:
+            self.self_training.size_to(summary.outputs)
         self._copy_the_teacher()
 
     def warm_start(self, run: str | Path) -> None:
@@ -124,11 +153,11 @@ class MetaMeanTeacher(DetectionMethod):
         return gaussian_ramp(step, self.ramp * self.total_steps)
 
     def rate_factor(self, step: int) -> float:
-        """The cuts so far and, if the rate follows it, the ramp."""
-        cuts = sum(step >= cut for cut in self.rate_cuts)
-        return self.rate_cut_factor**cuts * (
-            self.ramp_at(step + 1) if self.ramp_learning_rate else 1
-        )
+        """The cuts so far or the cosine and, if the rate follows it, the ramp."""
+        ramp = self.ramp_at(step + 1) if self.ramp_learning_rate else 1
+        if self.rate_cuts is None:
+            return super().rate_factor(step) * ramp
+        return self.rate_cut_factor ** sum(step >= cut for cut in self.rate_cuts) * ramp
 
     def make_step(self, compiled: bool = False) -> TeacherStep:
         """The gradient as a function of a batch, for the parameters that are trainable now."""
@@ -136,12 +165,12 @@ class MetaMeanTeacher(DetectionMethod):
         flat = {role: FlatNetwork(own, names, compiled) for role, own in self.networks.items()}
         return TeacherStep(
             flat["student"],
-            flat.get("teacher"),
+            None if self.trains_itself else flat.get("teacher"),
             self.meta,
             self.second_order,
             not getattr(self.backbone, "smooth", False),
             self.joint_pass,
-            self.inner_rate,
+            0.0 if self.inner_rate == "adam" else self.inner_rate,
             *self.loss_weights,
             self.supervised_loss,
             self.consistency_loss,
@@ -163,47 +192,102 @@ class MetaMeanTeacher(DetectionMethod):
         self.graphed = None
 
     def gradient(self, batch: MixedClips) -> Gradient:
-        """Of the supervised and the ramped consistency losses, through the temporary step."""
-        self.totals = batch.totals
+        """Of the supervised losses and the teacher's, through the temporary step."""
         require(
             self.joint_pass or any(batch.totals[1:]),
             "Without weak or unlabelled clips there is no outer pass. Use --model.joint_pass true.",
         )
         parameters = [p for p in self.student.parameters() if p.requires_grad]
         weight = self.consistency_weight * self.ramp_at(self.global_step + 1)
+        own = self._self_training_for(batch.totals)
+        self.trains_itself = own is not None
+        if own:
+            batch, weight = self._follow_phase(own, batch), own.weight
+        self.totals, rates = batch.totals, parameters[0].new_zeros(0)
+        if self.inner_rate == "adam" and self.meta:
+            rates = adam_rates(self.trainer.optimizers[0], parameters)
+        tensors, self.layout = tree_flatten(batch._replace(totals=()))  # type: ignore[arg-type]
         step: Callable[..., Sequence[Tensor]] = self.graphed or self._gradient
-        flat, losses = step(*batch[:3], batch.gains, parameters[0].new_full((), weight))
-        strong, weak, consistency = losses
-        total = self.loss_weights[0] * strong + self.loss_weights[1] * weak + weight * consistency
-        named = {f"train/{name}_loss": own for name, own in zip(LOSS_NAMES, losses, strict=True)}
-        return Gradient(parameters, flat, total, {**named, "train/consistency_weight": weight})
+        flat, losses, *counts = step(parameters[0].new_full((), weight), rates, *tensors)
+        strong, weak, taught = losses
+        total = self.loss_weights[0] * strong + self.loss_weights[1] * weak + weight * taught
+        logged = {"strong_loss": strong, "weak_loss": weak}
+        if not own:
+            logged |= {"consistency_loss": taught, "consistency_weight": weight}
+        elif counts:
+            own.shares.update(counts[0], is_untaught=False)
+            logged |= {"self_training_loss": taught}
+        return Gradient(parameters, flat, total, {f"train/{k}": v for k, v in logged.items()})
 
-    def _gradient(
-        self,
-        features: Tensor,
-        frame_targets: Tensor,
-        clip_targets: Tensor,
-        gains: Tensor,
-        weight: Tensor,
-    ) -> Sequence[Tensor]:
-        views = [self.network_input(own) for own in [features + g for g in gains] or [features]]
-        targets = frame_targets.to(self.dtype), clip_targets.to(self.dtype)
+    def _follow_phase(self, own: SelfTraining, batch: MixedClips) -> MixedClips:
+        """Until its start the student hears no unlabelled clips, and the teacher only listens."""
+        if self.batches_completed == 0 and not self.always_self_trains:
+            log.info(
+                "There are no weak labels, without which consistency ends in silence. The teacher "
+                "labels the unlabelled clips instead; --model.self_training false stops that."
+            )
+        if self.batches_completed == 0 and own.mixing and not isinstance(self.frontend, LogMel):
+            log.info("Clips are not mixed, as that needs the front end LogMel.")
+        steps_left = math.ceil(own.start * self.total_steps) - self.global_step
+        if self.is_taught != (is_taught := steps_left <= 0 and any(batch.totals[1:])):
+            self.is_taught = is_taught
+            self.fast_paths.check_again()
+            self.prepare_step()
+        if 0 < steps_left <= _LISTENING_STEPS and batch.totals[2]:
+            own.shares.update(own.counts(self._teacher_scores(batch), batch), is_untaught=True)
+        return batch if is_taught else batch.without_unlabelled()
+
+    @torch.no_grad()
+    def _teacher_scores(self, batch: MixedClips) -> Tensor:
+        with evaluating(teacher := self.networks["teacher"]), SharedOperations():
+            return teacher(self.network_input(batch.features), batch.embeddings).frames
+
+    def _gradient(self, weight: Tensor, rates: Tensor, *tensors: Tensor) -> Sequence[Tensor]:
+        batch = tree_unflatten([own.to(self.dtype) for own in tensors], self.layout)
+        batch, changes, counts = batch._replace(totals=self.totals), {}, []
+        if self.trains_itself and self.is_taught and self.self_training:
+            scores = self._teacher_scores(batch)
+            counts = [self.self_training.counts(scores, batch)]
+            batch, changes["lesson"] = self.self_training.teach(scores, batch)
+        if len(rates):
+            changes["inner_rate"] = rates
+        if not any(self.totals[1:]):
+            changes["joint_pass"] = True
+        heard = [batch.features + gains for gains in batch.gains[: 2 - self.trains_itself]]
+        views = [self.network_input(own) for own in heard or [batch.features]]
 
         def run(compiled: bool) -> Sequence[Tensor]:
-            batch = MixedClips(views[0], *targets, self.totals)
-            return self.make_step(compiled)(batch, weight, views[-1])
+            step = dataclasses.replace(self.make_step(compiled), **changes)
+            return step(batch._replace(features=views[0]), weight, views[-1])
 
         wanted = self.wants_compiling
         if wanted is None:
             wanted = self.total_steps >= _STEPS_THAT_REPAY_COMPILING
         available = self.wants_compiling or has_triton(self.device)
         applies = wanted and self._has_compilable_layers
-        return run(applies and self.fast_paths.check("compile", run, self.networks, available))
+        compiled = applies and self.fast_paths.check("compile", run, self.networks, available)
+        return *run(compiled), *counts
 
     @torch.no_grad()
     def after_optimizer_step(self) -> None:
         """Move the teacher towards the student. Its decay follows from the step alone."""
         if self.consistency:
             decay = min(1 - 1 / (self.global_step + 1), self.ema_decay)
-            teacher, student = (list(self.networks[r].parameters()) for r in ("teacher", "student"))
-            torch._foreach_lerp_(teacher, student, 1 - decay)  # type: ignore[arg-type]
+            teacher, student = (self._averaged(self.networks[r]) for r in ("teacher", "student"))
+            torch._foreach_lerp_(teacher, student, 1 - decay)
+
+    def _averaged(self, network: nn.Module) -> list[Tensor]:
+        """A teacher that labels runs in eval mode, so its statistics come from the student too."""
+        buffers = network.buffers() if self.trains_itself else ()
+        return [*network.parameters(), *filter(Tensor.is_floating_point, buffers)]
+
+    def on_train_end(self) -> None:
+        """Say what self-training took the unlabelled audio to hold."""
+        if self.is_taught and self.self_training and self.totals[2]:
+            log.info(self.self_training.shares.account(self.data_summary.classes))
+
+    def on_load_checkpoint(self, checkpoint: Checkpoint) -> None:
+        """A subclass's checkpoint from 0.1.0 has no class shares."""
+        super().on_load_checkpoint(checkpoint)
+        own = self.self_training.state_dict(prefix="self_training.") if self.self_training else {}
+        checkpoint["state_dict"] = own | checkpoint["state_dict"]

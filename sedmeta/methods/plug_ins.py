@@ -37,7 +37,7 @@ def augmented_clips(augmentation: nn.Module, batch: MixedClips) -> MixedClips:
             own.copy_(clips[own_share(total)].clone())
             if own_targets is not None:
                 own_targets.copy_(changed[own_share(total)].clone())
-    return MixedClips(features, targets[0], targets[1], batch.totals, batch.gains)  # type: ignore[arg-type]
+    return batch._replace(features=features, frame_targets=targets[0], clip_targets=targets[1])  # type: ignore[arg-type]
 
 
 def _apply(

@@ -61,11 +61,12 @@ class SizedModel(RecordsArguments, LightningModule):
             raise SedmetaError("The model has no head yet: it sizes itself from a data module.")
         return self.summary
 
-    def silent_features(self) -> Tensor:
-        """`(bands, frames)` of a clip of the training length."""
-        samples = round(self.data_summary.seconds * self.frontend.sample_rate)
+    def silent_features(self, frontend: FrontEnd | None = None) -> Tensor:
+        """`(bands, frames)` of a clip of the training length, by default from its own front end."""
+        frontend = frontend or self.frontend
+        samples = round(self.data_summary.seconds * frontend.sample_rate)
         with torch.no_grad():
-            return self.frontend.of_clip(self._like().new_zeros(0).to(self.dtype), samples)
+            return frontend.of_clip(self._like().new_zeros(0).to(self.dtype), samples)
 
     def _like(self) -> Tensor:
         """During `setup`, `self.device` is where the weights are going, and not where they are."""

@@ -15,13 +15,12 @@ from sedmeta.callbacks.warm_start import WarmStart
 from sedmeta.checkpoints.reading import find_checkpoint
 from sedmeta.config.arguments import Options, as_arguments
 from sedmeta.config.parser import Setup
-from sedmeta.config.presets import preset_with_data
 from sedmeta.config.stages import stage_config
 from sedmeta.config.trainer import lightning_errors_as_messages, make_trainer, own_seed
 from sedmeta.core.errors import SedmetaError, require
 from sedmeta.data.base import StepwiseDataModule
 from sedmeta.runs.folder import LENGTH_OPTIONS, RunFolder
-from sedmeta.runs.kept_settings import kept_settings
+from sedmeta.runs.kept_settings import setup_for
 from sedmeta.runs.stage import Stage
 
 log = logging.getLogger(__name__)
@@ -51,8 +50,8 @@ def fit(
         checkpoint_minutes: The longest time between checkpoints.
     """
     arguments = as_arguments(options) + [f"--init_from={init_from}"] * (init_from is not None)
-    config, run = preset_with_data(preset, data), RunFolder(out)
-    setup = Setup(config, arguments + kept_settings(run, preset, config, arguments))
+    run = RunFolder(out)
+    setup = setup_for(run, preset, arguments, data)
     if setup.trainer_settings["fast_dev_run"]:
         return _rehearse(setup)
     if is_finished(run, setup):

@@ -7,7 +7,6 @@ from sedmeta._utils.files import write_json
 from sedmeta._utils.lazy import heavy_imports
 from sedmeta._utils.parallel import attempt
 from sedmeta.config.arguments import Options, as_arguments
-from sedmeta.config.presets import load_preset
 from sedmeta.core.errors import SedmetaError, refuse_problems, require_at_least, some_of
 from sedmeta.runs.folder import RunFolder
 from sedmeta.studies.other_tests import is_tested
@@ -72,12 +71,12 @@ def _is_finished(job: Job) -> bool:
     if not job.folder.exists():
         return False
     with heavy_imports():
-        from sedmeta.config.parser import Setup
         from sedmeta.config.trainer import own_seed
+        from sedmeta.runs.kept_settings import setup_for
         from sedmeta.runs.training import is_finished
 
     with own_seed():
-        setup = Setup(load_preset(job.preset), job.arguments)
+        setup = setup_for(RunFolder(job.folder), job.preset, job.arguments)
         return is_finished(RunFolder(job.folder), setup) and all(
             is_tested(job.folder, name, root) for name, root in job.other_tests.items()
         )

@@ -6,9 +6,11 @@ from lightning import Trainer
 
 from sedmeta.audio import LogMel
 from sedmeta.backbones import CRNN
+from sedmeta.core.batches import Clips
 from sedmeta.corpora.detection.corpus import DetectionCorpus, Recording
 from sedmeta.data import DetectionDataModule
 from sedmeta.data.mixed_batches import windows_at
+from sedmeta.data.variation import Variation
 from sedmeta.methods import MetaMeanTeacher
 
 
@@ -77,3 +79,24 @@ def test_soft_labels_that_are_held_out_become_hard():
     events = [(0, 0.0, 1.0, 0.6), (0, 1.0, 2.0), (0, 2.0, 3.0, 0.4)]
     corpus = DetectionCorpus(["owl"], {"test": [Recording("a", None, 3.0, False, events)]})
     assert corpus.reference("test").events.rows() == [(0, 0, 0, 2, 1)]
+
+
+def test_targets_follow_the_sound_through_stretching_and_mixing(recordings):
+    data = set_up(recordings, mixup=0.0, stretch=0.3, band_shift=2)
+    data.model.always_self_trains = True
+    batch, plain = data.training_batch(3), set_up(recordings, mixup=0.0).training_batch(3)
+    assert not torch.equal(batch.frame_targets, plain.frame_targets)
+    features = torch.cat([batch.features[:7], batch.overlays.features])
+    targets = torch.cat([batch.frame_targets, batch.overlays.frame_targets])
+    assert len(features) == len(targets) == 9
+    loudness = features[..., :62].amax(1).unflatten(1, (31, 2)).mean(-1)
+    for clip, active in zip(loudness, targets.any(-1), strict=True):
+        assert clip[active].median() > clip[~active].median() + 5
+
+
+def test_a_lull_leaves_out_the_events_in_features_and_embeddings():
+    features, embeddings = torch.zeros(2, 3, 100), torch.zeros(2, 4, 10)
+    features[0, :, :70] = features[1, :, 30:] = embeddings[0, :, :7] = embeddings[1, :, 3:] = 30
+    lulls = Variation(0, 0, 50).lulls(Clips(features, embeddings))
+    assert not lulls.features.any()
+    assert not lulls.embeddings.any()

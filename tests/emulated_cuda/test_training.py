@@ -39,7 +39,7 @@ def test_each_method_trains_resumes_and_repeats_its_test(cuda, fit_command, pres
 
 
 @pytest.mark.parametrize(
-    "preset", [*MAIN_PRESETS, "meta_curvature/esc50", "best/esc50", "mmt/conformer"]
+    "preset", [*MAIN_PRESETS, "meta_curvature/esc50", "best/esc50", "mmt/conformer", "best/mmt"]
 )
 def test_a_float64_run_equals_the_cpus(sedmeta, cuda, fit_command, preset, tmp_path):
     """A value that was frozen at a graph's capture would part them."""
@@ -47,7 +47,8 @@ def test_a_float64_run_equals_the_cpus(sedmeta, cuda, fit_command, preset, tmp_p
     outcome = cuda(*command, "--out", tmp_path / "run")
     assert_equals_the_cpu(sedmeta, command, tmp_path / "run", outcome.json)
     if cuda.emulated and preset != "best/esc50":
-        assert counts_in(outcome.err)["graph replays"] >= 3
+        # Self-training starts a new graph at its third step.
+        assert counts_in(outcome.err)["graph replays"] >= (2 if preset == "best/mmt" else 3)
 
 
 @pytest.mark.parametrize("preset", [*MAIN_PRESETS, "meta_baseline/esc50"])

@@ -1,11 +1,14 @@
 import copy
+import dataclasses
 
 import pytest
 import torch
 from lightning import Trainer
 
+from sedmeta.algorithms.schedules import adam_rates
+from sedmeta.algorithms.self_training import Lesson
 from sedmeta.audio import LogMel
-from sedmeta.backbones import CRNN, Conformer
+from sedmeta.backbones import CRNN, Conformer, DilatedCNN
 from sedmeta.core.batches import DataSummary, MixedClips
 from sedmeta.data import DetectionDataModule, detection
 from sedmeta.methods import MetaMeanTeacher
@@ -100,6 +103,32 @@ def test_the_second_order_term_by_itself_at_full_size_with_dropout(backbone, dev
                 vector
             )
         assert (product - expected).norm() / expected.norm() < tolerance
+
+
+def test_a_lesson_and_a_rate_for_each_weight_equal_plain_autograd(device):
+    model = sized(DilatedCNN((4, 4), 6, (1, 3)), self_training=True).double()
+    batch, student = cast(random_batch(model), torch.float64), copy.deepcopy(model.student)
+    lesson = Lesson(*torch.rand(2, 6, model.steps, 3, dtype=torch.float64))
+    own = reference.trainable(student)
+    rates = torch.rand(sum(p.numel() for p in own.values()), dtype=torch.float64)
+    loss = reference.taught_loss(student, batch, *lesson, rates)
+    expected = reference.flat_gradient(loss, own)
+
+    on_device = Lesson(*(part.to(device) for part in lesson))
+    changes = {"lesson": on_device, "teacher": None, "inner_rate": rates.to(device)}
+    step = dataclasses.replace(model.to(device).make_step(), **changes)
+    gradient, _ = step(cast(batch, device), torch.tensor(1.0))
+    assert (gradient.cpu() - expected).norm() < 1e-9 * expected.norm()
+
+
+def test_adams_rates_give_the_step_that_it_takes():
+    weights = torch.zeros(5, requires_grad=True)
+    optimizer = torch.optim.Adam([weights], 0.01, betas=(0.0, 0.9))
+    assert not adam_rates(optimizer, [weights]).any()
+    for _ in range(3):
+        before, weights.grad = weights.detach().clone(), torch.randn(5)
+        optimizer.step()
+    torch.testing.assert_close(before - weights, adam_rates(optimizer, [weights]) * weights.grad)
 
 
 def test_only_the_outer_pass_moves_the_running_statistics():

@@ -58,6 +58,21 @@ def total_loss(student, teacher, batch, *, meta, second_order, joint_pass, rate,
     return loss + weights[2] * (F.mse_loss(frames, teacher_frames) + F.mse_loss(tags, teacher_tags))
 
 
+def taught_loss(student, batch, targets, weights, rates):
+    """With a teacher's labels for the other clips, after a step with a rate for each weight."""
+    strong, weak, _ = batch.totals
+    own = trainable(student)
+    gradient = flat_gradient(strong_loss(student, own, batch), own, create_graph=True)
+    moves = (rates * gradient).split([w.numel() for w in own.values()])
+    own = {k: w - move.view_as(w) for (k, w), move in zip(own.items(), moves, strict=True)}
+    _, frames, tags = functional_call(student, own, batch.features)
+    return (
+        F.binary_cross_entropy(frames[:strong], batch.frame_targets)
+        + F.binary_cross_entropy(tags[strong:][:weak], batch.clip_targets)
+        + F.binary_cross_entropy(frames[strong:], targets, weights)
+    )
+
+
 def hessian_times(network, batch, vector):
     weights = trainable(network)
     with torch.backends.cudnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH):

@@ -11,6 +11,7 @@ from scipy.ndimage import binary_opening
 
 from sedmeta._utils.parallel import in_groups
 from sedmeta.audio.decoding import stream_audio
+from sedmeta.audio.frontend import FrontEnd
 from sedmeta.core.errors import require
 from sedmeta.core.events import FrameScores
 from sedmeta.data.mixed_batches import OVERHANG_SECONDS
@@ -51,6 +52,27 @@ def _windows(model: DetectionMethod, path: Path) -> Iterator[_Window]:
     yield window(first)
 
 
+class _Embedder:
+    """The encoder's output for windows in their order. It reads the file at its own rate."""
+
+    def __init__(self, model: DetectionMethod, encoder: FrontEnd, path: Path) -> None:
+        self.encoder, self.like, rate = encoder, model.thresholds, encoder.sample_rate
+        self.length, self.step = round(model.data_summary.seconds * rate), model.step_seconds * rate
+        self.blocks, self.held, self.dropped = stream_audio(path, rate), np.zeros(0, np.float32), 0
+
+    def __call__(self, windows: list[_Window]) -> torch.Tensor:
+        waveforms = [self._read(round(window.first_step * self.step)) for window in windows]
+        return self.encoder.of_clips(waveforms, self.length).half()
+
+    def _read(self, start: int) -> torch.Tensor:
+        while self.dropped + len(self.held) < start + self.length:
+            if (block := next(self.blocks, None)) is None:
+                break
+            self.held = np.concatenate([self.held, block])
+        self.held, self.dropped = self.held[start - self.dropped :], start
+        return torch.tensor(self.held[: self.length]).to(self.like)
+
+
 def _silent_steps(samples: np.ndarray, model: DetectionMethod) -> np.ndarray:
     """`(steps,)`: those within a stretch of digital silence, which the model may never have met."""
     starts = (np.arange(model.steps) * model.step_seconds * model.frontend.sample_rate).astype(int)
@@ -70,12 +92,13 @@ def score_recording(model: DetectionMethod, path: Path) -> FrameScores:
     frontend, margin = model.frontend, int(_MARGIN * model.steps)
     length, windows = round(model.summary.seconds * frontend.sample_rate), _windows(model, path)
     parts: list[np.ndarray] = []
-    covered = 0
+    covered, embed = 0, model.encoder and _Embedder(model, model.encoder, path)
     for batch in in_groups(windows, _WINDOWS_PER_PASS[model.device.type]):
         waveforms = [torch.from_numpy(window.samples).to(model.thresholds) for window in batch]
         # Half precision, as in the feature store that the model was trained and tested on.
         features = torch.stack([frontend.of_clip(own, length).half() for own in waveforms])
-        for window, scores in zip(batch, model(features).float().cpu().numpy(), strict=True):
+        outputs = model(features, embeddings=embed(batch)) if embed else model(features)
+        for window, scores in zip(batch, outputs.float().cpu().numpy(), strict=True):
             scores[_silent_steps(window.samples, model)] = 0
             parts.append(scores[covered - window.first_step : model.steps - margin].copy())
             covered += len(parts[-1])

@@ -1,0 +1,77 @@
+"""Augmentations that move a clip's sound in time or pitch, with its targets and embeddings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sedmeta.audio.overlays import quietest_start
+from sedmeta.core.batches import Clips
+from sedmeta.ops.ranks import own_share
+
+_LULL = 0.2  # of a clip
+
+# From times `(1, count)` in the new clips, to those `(clips, count)` in the old. Both are in steps.
+Source = Callable[[Tensor], Tensor]
+
+
+def own_draws(values: np.ndarray, like: Tensor) -> Tensor:
+    """This rank's share of `values`, drawn for all ranks' clips, on the device of `like`."""
+    own = values[own_share(len(values))].astype(np.float32)
+    return torch.from_numpy(own).to(like.device, non_blocking=True)
+
+
+def retimed(values: Tensor, source: Source, per_step: float) -> Tensor:
+    """`(clips, rows, count)`, of which `per_step` make a step, each from its nearest source."""
+    if not values.numel():
+        return values
+    count = values.shape[-1]
+    times = (torch.arange(count, device=values.device)[None] + 0.5) / per_step
+    places = (source(times) * per_step).long().clamp(max=count - 1)
+    return values.gather(2, places[:, None].expand_as(values))
+
+
+@dataclass(frozen=True)
+class Variation:
+    """The options are those of `DetectionDataModule`. Clips have `steps` steps."""
+
+    band_shift: int
+    stretch: float
+    steps: int
+
+    def pitched(self, clips: Clips, rng: np.random.Generator, total: int) -> Clips:
+        """Each of this rank's share of `total` clips, some bands higher or lower."""
+        if not self.band_shift:
+            return clips
+        features = clips.features
+        shifts = own_draws(rng.integers(-self.band_shift, self.band_shift + 1, total), features)
+        rows, bands = (torch.arange(n, device=features.device) for n in features.shape[:2])
+        sources = (bands + shifts.long()[:, None]).clamp(0, len(bands) - 1)
+        return clips._replace(features=features[rows[:, None], sources])
+
+    def varied(self, clips: Clips, rng: np.random.Generator, total: int) -> Clips:
+        """`pitched`, and played as a loop at another speed from any point."""
+        clips = self.pitched(clips, rng, total)
+        if not self.stretch:
+            return clips
+        speeds = own_draws((1 + self.stretch) ** rng.uniform(-1, 1, (total, 1)), clips.features)
+        starts = own_draws(rng.uniform(0, self.steps, (total, 1)), clips.features)
+        return self._retimed(clips, lambda times: (starts + speeds * times) % self.steps)
+
+    def lulls(self, clips: Clips) -> Clips:
+        """Each clip's quietest stretch, played back and forth to fill it."""
+        frames = clips.features.shape[-1]
+        length = _LULL * self.steps
+        first = quietest_start(clips.features, max(1, round(_LULL * frames)))
+        starts = first[:, None] * (self.steps / frames)
+        return self._retimed(clips, lambda times: starts + (times % (2 * length) - length).abs())
+
+    def _retimed(self, clips: Clips, source: Source) -> Clips:
+        features, embeddings, targets = clips
+        return Clips(
+            retimed(features, source, round(features.shape[-1] / self.steps)),
+            retimed(embeddings, source, embeddings.shape[-1] / self.steps),
+            retimed(targets.mT, source, 1).mT if targets.numel() else targets,
+        )
