@@ -2,7 +2,7 @@ description: best/mmt_cpu with a wider network, a larger batch and more steps, f
 extends: best/mmt_cpu
 model:
   backbone:
-    widths: [32, 64, 128, 128]
+    widths: [32, 64, 128, 256]
     width: 192
     dilations: [1, 2, 4, 8, 1, 2]
   learning_rate: 0.002

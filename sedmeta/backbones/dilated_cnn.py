@@ -1,5 +1,6 @@
 """A detector's network that trains in minutes on a CPU."""
 
+import itertools
 from collections.abc import Sequence
 
 import torch
@@ -11,6 +12,7 @@ from sedmeta.core.module_config import RecordsArguments
 from sedmeta.ops.precision import widened
 
 _FRAMES_TO_A_FLOOR_SAMPLE = 8
+_WEIGHT_OF_WHEN = 0.3  # so that the classes are learnt mostly from the pooled layers
 
 
 class DilatedLayer(nn.Module):
@@ -30,14 +32,20 @@ class DilatedLayer(nn.Module):
         return steps + self.linear(heard).relu()
 
 
+def _convolution(inputs: int, outputs: int, stride: tuple[int, int] = (1, 1)) -> nn.Sequential:
+    conv = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
 class DilatedCNN(RecordsArguments, nn.Module):
-    """Strided convolutions over frames and bands, then dilated ones over time.
+    """Convolutions over frames and bands, then dilated ones over time. A step is two frames.
 
     It hears the features twice: as they are, and above each band's floor in the clip, which takes
-    away a steady background and the microphone's response.
+    away a steady background and the microphone's response. Two strided layers say when a sound
+    starts and ends. Pooled ones, at half their rate, say what it is, in whichever bands.
 
     Args:
-        widths: Each strided layer's channels. Each halves the bands, and the first the frames too.
+        widths: The channels of the two strided layers, and of one or more pooled ones.
         width: Of the dilated layers.
         dilations: The reach of each of those, in steps.
     """
@@ -46,22 +54,25 @@ class DilatedCNN(RecordsArguments, nn.Module):
 
     def __init__(
         self,
-        widths: Sequence[int] = (16, 32, 32, 64),
+        widths: Sequence[int] = (16, 32, 64, 96),
         width: int = 96,
         dilations: Sequence[int] = (1, 2, 4, 8),
     ) -> None:
         super().__init__()
         require_at_least(1, width=width)
         require(
-            widths and min([*widths, *dilations]) > 0,
-            "widths needs at least one entry, and widths and dilations must be positive.",
+            len(widths) > 2 and min([*widths, *dilations]) > 0,
+            "widths needs three entries or more, and widths and dilations must be positive.",
         )
-        self.fusion_width, self.convs = width, nn.Sequential()
-        for inputs, outputs in zip([2, *widths], widths, strict=False):
-            stride = (1, 2) if self.convs else (2, 2)
-            conv = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
-            self.convs.append(nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)))
-        self.linear = nn.LazyLinear(width)
+        self.fusion_width = width
+        self.strided = nn.Sequential(
+            _convolution(2, widths[0], (2, 2)), _convolution(widths[0], widths[1], (1, 2))
+        )
+        self.pooled = nn.Sequential()
+        for inputs, outputs in itertools.pairwise(widths[1:]):
+            self.pooled.append(nn.MaxPool2d((1, 2) if self.pooled else (2, 2), ceil_mode=True))
+            self.pooled.append(_convolution(inputs, outputs))
+        self.when, self.what = nn.LazyLinear(width), nn.Linear(2 * widths[-1], width)
         self.layers = nn.Sequential(*(DilatedLayer(width, dilation) for dilation in dilations))
         self.norm = nn.LayerNorm(width)
 
@@ -71,6 +82,12 @@ class DilatedCNN(RecordsArguments, nn.Module):
         ranked = frames[:, ::_FRAMES_TO_A_FLOOR_SAMPLE].sort(1).values
         floor = ranked[:, ranked.shape[1] // 5, None]
         maps = torch.stack([frames, frames - floor], -1).permute(0, 3, 1, 2)  # channels last
-        steps = self.linear(self.convs(maps).permute(0, 2, 3, 1).flatten(2))
+        maps = self.strided(maps)
+        when = self.when(F.avg_pool2d(maps, (1, 2), ceil_mode=True).permute(0, 2, 3, 1).flatten(2))
+        maps = self.pooled(maps).permute(0, 2, 3, 1)
+        what = self.what(torch.cat([maps.mean(2), maps.amax(2)], 2))
+        steps = (
+            _WEIGHT_OF_WHEN * when + torch.stack([what, what], 2).flatten(1, 2)[:, : when.shape[1]]
+        )
         steps = self.layers(steps if fused is None else steps + fused.to(steps.dtype))
         return self.norm(widened(steps))

@@ -100,7 +100,8 @@ class MetaMeanTeacher(DetectionMethod):
         require_fraction(ramp=ramp, ema_decay=ema_decay, rate_cut_factor=rate_cut_factor)
         require_no_weights(consistency_loss=consistency_loss)
         require(consistency or consistency_loss is None, "consistency_loss needs consistency.")
-        require(consistency or not self_training, "self_training needs consistency, for a teacher.")
+        if self_training and not consistency:
+            log.info("Without consistency there is no teacher, and so no self_training.")
         require(not (self_training and consistency_loss), "self_training has no consistency_loss.")
         if compile and not self._has_compilable_layers:
             log.info(f"Only the built-in backbones are compiled, not {type(backbone).__name__}.")
@@ -113,9 +114,8 @@ class MetaMeanTeacher(DetectionMethod):
         self.ramp, self.ramp_learning_rate, self.ema_decay = ramp, ramp_learning_rate, ema_decay
         self.rate_cuts, self.rate_cut_factor = rate_cuts, rate_cut_factor
         self.wants_compiling, self.always_self_trains = compile, bool(self_training)
-        if self_training is True or (self_training is None and consistency):
-            self_training = SelfTraining()
-        self.self_training = self_training or None
+        own = SelfTraining() if self_training in (True, None) else self_training
+        self.self_training = own if consistency and isinstance(own, SelfTraining) else None
         self.graphed: GraphedStep | None = None
         self.trains_itself = self.is_taught = False  # in this run, and at this step
 

@@ -15,7 +15,7 @@ CLIPS += ["--model.frontend.hop=500"]
 CLIPS += ["--model.backbone.widths=[4,4]", "--model.backbone.pools=[[4,4],[2,4]]"]
 CRNN = [*CLIPS, "--model.backbone.hidden=4"]
 CONFORMER = [*CLIPS, "--model.backbone.width=8", "--model.backbone.blocks=1"]
-DILATED = [*CLIPS[:-2], "--model.backbone.widths=[4,4]", "--model.backbone.width=8"]
+DILATED = [*CLIPS[:-2], "--model.backbone.widths=[4,4,4]", "--model.backbone.width=8"]
 SMALL = "--model.backbone.width=8"
 PRESETS = {
     "maml_gb/esc50": [*MAML, SMALL],

@@ -106,7 +106,7 @@ def test_the_second_order_term_by_itself_at_full_size_with_dropout(backbone, dev
 
 
 def test_a_lesson_and_a_rate_for_each_weight_equal_plain_autograd(device):
-    model = sized(DilatedCNN((4, 4), 6, (1, 3)), self_training=True).double()
+    model = sized(DilatedCNN((4, 4, 4), 6, (1, 3)), self_training=True).double()
     batch, student = cast(random_batch(model), torch.float64), copy.deepcopy(model.student)
     lesson = Lesson(*torch.rand(2, 6, model.steps, 3, dtype=torch.float64))
     own = reference.trainable(student)

@@ -19,7 +19,7 @@ from tests.runs.processes import EXACT, as_torchrun, run_ranks
 from tests.runs.test_distributed import assert_equals_one_process
 from tests.runs.test_resume import SCHEDULE, assert_as_never_stopped
 
-SMALL = [*quick.DETECTION, "--model.frontend.mels=16", "--model.backbone.widths=[4,4]"]
+SMALL = [*quick.DETECTION, "--model.frontend.mels=16", "--model.backbone.widths=[4,4,4]"]
 NARROW = "--model.backbone.width=16"
 TAUGHT = ["--model.learning_rate=0.02", "--data.steps_per_epoch=30"]
 
@@ -102,7 +102,7 @@ def test_detect_hears_a_fused_encoder_as_the_test_did(sedmeta, recordings, tmp_p
     folder, run = pretrained.save_small_model(family, tmp_path / family), tmp_path / "run"
     preset = "mmt/clap" if family == "clap" else "mmt/clap_cpu"
     options = [*SMALL, f"--model.encoder.model={folder}", "--data.time_shift=0.2", "--data.mixup=1"]
-    options += ["--model.backbone.pools=[[4,4],[1,4]]"] * (family == "clap")
+    options += ["--model.backbone.pools=[[4,4],[1,2],[1,2]]"] * (family == "clap")
     options += ["--trainer.precision=32", "--data=recordings", "--data.root", recordings]
     assert sedmeta("fit", preset, *options, "--out", run).json
     assert sedmeta("test", run, "--out", tmp_path / "test", "--resamples=0").json
