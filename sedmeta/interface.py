@@ -61,6 +61,9 @@ class DataSource(Protocol):
 class EpisodeSource(DataSource, Protocol):
     """The source of a few-shot method."""
 
+    def labelled_sample(self) -> tuple[Tensor, Tensor]:
+        """The `training_sample`, and its classes `(clips,)`."""
+
     def class_names(self, split: str) -> list[str]:
         """What `Episodes.classes` counts through, in `train`, `validation` or `test`."""
 

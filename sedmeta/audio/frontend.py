@@ -45,7 +45,7 @@ class FrontEnd(RecordsArguments, nn.Module):
         """Stored features `(..., bands, frames)` as the network hears them."""
         return features
 
-    def mix(self, first: Tensor, second: Tensor, share: float) -> Tensor:
+    def mix(self, first: Tensor, second: Tensor, share: float | Tensor) -> Tensor:
         """Features of a blend in which `first` has the given share."""
         return torch.lerp(second, first, share)
 
@@ -162,7 +162,7 @@ class LogMel(FrontEnd):
         shifted = features - features.amin((-2, -1), keepdim=True)
         return shifted / shifted.amax((-2, -1), keepdim=True).clamp(min=1e-3)
 
-    def mix(self, first: Tensor, second: Tensor, share: float) -> Tensor:
+    def mix(self, first: Tensor, second: Tensor, share: float | Tensor) -> Tensor:
         """Blend on the linear scale, and not in decibels."""
         linear = super().mix(
             (first / self.db_per_nat).exp(), (second / self.db_per_nat).exp(), share

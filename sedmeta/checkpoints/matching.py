@@ -56,10 +56,11 @@ def match_weights(
         theirs = offered.get(_common_name(name))
         if theirs is not None and _BY_CLASS.match(name) and theirs.shape[1:] == own.shape[1:]:
             match.shared_classes = [label for label in classes if label in known]
-            rows = own.clone()
+            rows, given = own.clone().unflatten(0, (len(classes), -1)), theirs.chunk(len(known))
+            kinds = min(rows.shape[1], len(given[0]))  # a class's own row, then its shifts'
             for label in match.shared_classes:
-                rows[classes.index(label)] = theirs[known.index(label)]
-            theirs = rows if match.shared_classes else None
+                rows[classes.index(label), :kinds] = given[known.index(label)][:kinds]
+            theirs = rows.flatten(0, 1) if match.shared_classes else None
         if theirs is not None and theirs.shape == own.shape:
             match.weights[name] = theirs
         else:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from sedmeta._utils.seeds import generator, run_seed
-from sedmeta.audio.augmentation import filter_gains, shift_frames
+from sedmeta._utils.subsampling import evenly_spaced
 from sedmeta.audio.decoding import MAX_CLIP_SECONDS
 from sedmeta.core.batches import DataSummary, Episodes
 from sedmeta.core.errors import require, require_at_least
@@ -21,13 +21,15 @@ from sedmeta.corpora.contents import contents_digest
 from sedmeta.data.base import Batches, StepwiseDataModule
 from sedmeta.data.episode_sampler import EpisodeSampler
 from sedmeta.data.episode_split import Split
+from sedmeta.data.episode_variation import Variation
 from sedmeta.interface import FEW_SHOT, Listener
-from sedmeta.ops.ranks import own_share, world_size
+from sedmeta.ops.ranks import world_size
 
 log = logging.getLogger(__name__)
 
 _MAX_CLIPS_PER_TASK = 10_000
 _EVALUATION_BATCH_CLIPS = 1000
+_SAMPLE = 2048  # clips, for statistics
 
 
 class EpisodeDataModule(StepwiseDataModule):
@@ -58,6 +60,9 @@ class EpisodeDataModule(StepwiseDataModule):
         filter_db: The range of FilterAugment on training clips.
         evaluation_seed: Fixes the validation and test tasks, whatever the run's seed.
         cache: Where features are kept. By default SEDMETA_CACHE, or the user's cache folder.
+        crop: Train on this share of each clip, around a frame drawn by its energy.
+        stretch: Change each training clip's tempo by a factor whose logarithm is within this.
+        band_shift: Move each training clip up or down by as many as this many bands.
     """
 
     task = FEW_SHOT
@@ -86,6 +91,9 @@ class EpisodeDataModule(StepwiseDataModule):
         filter_db: float = 0.0,
         evaluation_seed: int = 0,
         cache: Path | None = None,
+        crop: float = 1.0,
+        stretch: float = 0.0,
+        band_shift: int = 0,
     ) -> None:
         super().__init__(root, steps_per_epoch, cache)
         require_at_least(2, ways=ways)
@@ -109,7 +117,7 @@ class EpisodeDataModule(StepwiseDataModule):
         )
         self.separate_sources, self.augment_support = separate_sources, augment_support
         self.speed, self.gaps, self.gap_share = speed, gaps, gap_share
-        self.time_shift, self.filter_db = time_shift, filter_db
+        self.vary = Variation(time_shift, filter_db, crop, stretch, band_shift)
         self.evaluation_seed = evaluation_seed
         self.splits: dict[str, Split] = {}
 
@@ -174,7 +182,13 @@ class EpisodeDataModule(StepwiseDataModule):
 
     def training_sample(self) -> Tensor:
         """Features `(clips, bands, frames)` of evenly spaced training clips."""
-        return self.splits["train"].features.spread()
+        return self.splits["train"].features.spread(_SAMPLE)
+
+    def labelled_sample(self) -> tuple[Tensor, Tensor]:
+        """The `training_sample`, and its classes `(clips,)`."""
+        train = self.splits["train"]
+        labels = torch.repeat_interleave(torch.from_numpy(train.sampler.sizes))
+        return train.features.spread(_SAMPLE), labels[evenly_spaced(_SAMPLE, len(labels))]
 
     def class_names(self, split: str) -> list[str]:
         """What `Episodes.classes` counts through, in `train`, `validation` or `test`."""
@@ -190,23 +204,9 @@ class EpisodeDataModule(StepwiseDataModule):
         batch = self.splits["train"].episodes(
             self._draw("train", rng), self.gap_share, self.model.device
         )
-        return batch._replace(
-            support=self._varied(batch.support, rng), query=self._varied(batch.query, rng)
-        )
-
-    def _varied(self, features: Tensor, rng: np.random.Generator) -> Tensor:
-        tasks, (_, clips, bands, frames) = self.tasks["train"], features.shape
-        if self.time_shift:
-            shifts = torch.from_numpy(rng.integers(frames, size=(tasks, clips))[own_share(tasks)])
-            features = shift_frames(
-                features.flatten(0, 1), shifts.flatten().to(self.model.device), frames
-            ).view_as(features)
-        if self.filter_db:
-            gains = filter_gains(rng, tasks * clips, bands, self.filter_db).reshape(
-                tasks, clips, bands, 1
-            )
-            features = features + torch.from_numpy(gains[own_share(tasks)]).to(self.model.device)
-        return features
+        tasks = self.tasks["train"]
+        support, query = (self.vary(side, rng, tasks) for side in (batch.support, batch.query))
+        return batch._replace(support=support, query=query)
 
     def evaluation_batches(self, part: str) -> Batches:
         """The tasks of `validation` or `test`, which follow from `evaluation_seed` alone."""

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from sedmeta.backbones.modes import LayerModes, norm_layers
+from sedmeta.heads.whitening import within_class_whitening
 from sedmeta.ops.precision import full_precision, widened
 from sedmeta.ops.task_axis import (
     TaskBatched,
@@ -38,7 +39,10 @@ class EpisodeClassifier(nn.Module):
         dropout: After that.
         cosine: Give a multiple of the cosine to each row of `linear.weight`, which a task supplies.
         stored_statistics: For the head's batch norm, in place of each episode's.
+        whiten: Multiply by `whitening` within that batch norm, before its gain and shift.
     """
+
+    whitening: Tensor | None
 
     def __init__(
         self,
@@ -47,20 +51,42 @@ class EpisodeClassifier(nn.Module):
         dropout: float,
         cosine: bool = False,
         stored_statistics: bool = False,
+        whiten: bool = False,
     ) -> None:
         super().__init__()
         self.modes, self.backbone, self.pooling = modes, modes.backbone, pooling
         self.dropout = nn.Dropout(dropout)
-        self.cosine, self.stored_statistics = cosine, stored_statistics
+        self.cosine, self.stored_statistics, self.whiten = cosine, stored_statistics, whiten
 
     def size_to(self, width: int, ways: int) -> None:
         """Make a new head, from the backbone's `width` to `ways` classes."""
         self.ways = ways
         self.norm = nn.BatchNorm1d(width, track_running_stats=self.stored_statistics)
+        self.register_buffer("whitening", torch.eye(width) if self.whiten else None)
         if self.cosine:
             self.scale = nn.Parameter(torch.tensor(_FIRST_SCALE))
         else:
             self.linear = nn.Linear(width, ways)
+
+    @property
+    def lacks_statistics(self) -> bool:
+        """Whether the head needs `measure` before it can be used."""
+        if self.whitening is not None:
+            return torch.equal(self.whitening.cpu(), torch.eye(len(self.whitening)))
+        return self.stored_statistics and not self.norm.num_batches_tracked
+
+    @torch.no_grad()
+    def measure(self, pooled: Tensor, labels: Tensor | None) -> None:
+        """Store the statistics of clips `(clips, width)`. Whitening needs their classes."""
+        if self.whiten and self.lacks_statistics:
+            self.norm.reset_parameters()  # a warm start's gains are for features not yet whitened
+        variance, mean = torch.var_mean(pooled, 0)
+        count = torch.tensor(1)
+        found = {"running_mean": mean, "running_var": variance, "num_batches_tracked": count}
+        self.norm.load_state_dict(found, strict=False)
+        if self.whitening is not None and labels is not None:
+            standard = pooled * (variance + self.norm.eps).rsqrt()
+            self.whitening.copy_(within_class_whitening(standard.cpu(), labels))
 
     @property
     def is_task_batched(self) -> bool:
@@ -117,6 +143,9 @@ class EpisodeClassifier(nn.Module):
         gain, shift = (self._of_head(weights, f"norm.{k}", len(pooled)) for k in ("weight", "bias"))
         if norm.running_mean is not None and norm.running_var is not None:
             standard = (pooled - norm.running_mean) * (norm.running_var + norm.eps).rsqrt()
+            if self.whitening is not None:
+                with full_precision(standard.device):
+                    standard = standard @ self.whitening
             return standard * gain[:, None] + shift[:, None]
         side_by_side = pooled.transpose(0, 1).flatten(1)
         normalised = episode_norm(side_by_side, gain.flatten(), shift.flatten(), norm.eps)

@@ -88,6 +88,23 @@ class FewShotMethod(Method):
         sample = self.data.training_sample()
         return sample[evenly_spaced(_CLIPS_FOR_STATISTICS, len(sample))]
 
+    def labelled_sample(self) -> tuple[Tensor, Tensor]:
+        """Stored features `(clips, bands, frames)` of training clips, and their classes."""
+        return cast(EpisodeSource, self.data).labelled_sample()
+
+    def follow_the_weights(self) -> None:
+        """Update statistics that depend on them: before each validation, and when `fit` ends."""
+
+    def after_optimizer_step(self) -> None:
+        """A run may end without a validation."""
+        if self.global_step == self.total_steps:
+            self.follow_the_weights()
+
+    def on_validation_epoch_start(self) -> None:
+        """Only while training are the weights new."""
+        if self.trainer.state.fn == "fit":
+            self.follow_the_weights()
+
     def _probabilities(self, batch: Episodes) -> Tensor:
         """`(tasks, 2, queries, ways)`: each query alone, and transductive."""
         self.check_fast_paths(batch.support)

@@ -58,6 +58,7 @@ class MAML(FewShotMethod):
         adapted_parts: What the inner steps change: `head`, `backbone`, or `backbone.LAYER`.
         batch_norm: `stored` keeps the statistics of a backbone that has been trained, in place of
             each episode's.
+        whiten: With those, discount the directions in which clips of one training class differ.
         max_tasks_per_pass: Lower it if a large backbone runs out of memory.
     """
 
@@ -79,6 +80,7 @@ class MAML(FewShotMethod):
         head: Literal["linear", "cosine"] = "linear",
         adapted_parts: Sequence[str] = ("backbone", "head"),
         batch_norm: Literal["episode", "stored"] = "episode",
+        whiten: bool = False,
         max_tasks_per_pass: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -88,12 +90,13 @@ class MAML(FewShotMethod):
         require_no_weights(weighting=self.weighting)
         del self._modules["backbone"]  # it is the classifier's
         stored, self.adapted_parts = batch_norm == "stored", adapted_parts
+        require(stored or not whiten, "whiten needs batch_norm stored.")
         if stored:
             self.modes.in_eval |= {
                 n for n, m in backbone.named_modules() if isinstance(m, _BatchNorm)
             }
         self.classifier = EpisodeClassifier(
-            self.modes, pooling or MeanMaxPooling(), dropout, head == "cosine", stored
+            self.modes, pooling or MeanMaxPooling(), dropout, head == "cosine", stored, whiten
         )
         self.inner_steps, self.inner_rate, self.second_order = inner_steps, inner_rate, second_order
         self.label_smoothing, self.learns_curvature = label_smoothing, curvature
@@ -191,8 +194,8 @@ class MAML(FewShotMethod):
 
     def prepare_step(self) -> None:
         """On a GPU, start a new graph."""
-        if self.classifier.stored_statistics and not self.classifier.norm.num_batches_tracked:
-            self._find_the_heads_statistics()
+        if self.classifier.lacks_statistics:
+            self._measure_the_head()
         require(
             not self.curvature or self._adapted_shapes().keys() == self.curvature.positions.keys(),
             "Meta-Curvature's matrices are for the layers that were trainable when it was sized. "
@@ -202,21 +205,20 @@ class MAML(FewShotMethod):
         if self.device.type == "cuda" and self.may_capture:
             self.graphed = GraphedStep(self.meta_gradients, self.classifier, self.fast_paths)
 
-    def _find_the_heads_statistics(self) -> None:
-        """They come from the training clips, unless a warm start has brought some."""
+    def follow_the_weights(self) -> None:
+        """The whitening is stale once the backbone has moved."""
+        if self.classifier.whiten:
+            self._measure_the_head()
+
+    def _measure_the_head(self) -> None:
         require(
             all(n.running_mean is None or n.running_mean.any() for n in norm_layers(self.backbone)),
             "batch_norm stored needs a trained backbone: use --init_from or stages.",
         )
+        whitens = self.classifier.whiten
+        clips, labels = self.labelled_sample() if whitens else (self.training_sample(), None)
         with evaluating(self.classifier):
-            pooled = in_small_passes(self._pool_alone, self.training_sample(), self.device)
-        variance, mean = torch.var_mean(pooled, 0)
-        found = {
-            "running_mean": mean,
-            "running_var": variance,
-            "num_batches_tracked": torch.tensor(1),
-        }
-        self.classifier.norm.load_state_dict(found, strict=False)
+            self.classifier.measure(in_small_passes(self._pool_alone, clips, self.device), labels)
 
     def _pool_alone(self, features: Tensor) -> Tensor:
         """`(clips, width)`, from the backbone's own weights and stored features."""
