@@ -5,7 +5,14 @@ import math
 import torch
 from torch import Tensor
 
+from sedmeta.core.errors import require
+
 _DB_PER_NAT = 10 / math.log(10)
+
+
+def require_fitting_shift(shift: int, bands: int) -> None:
+    """Refuse a shift that would move a whole clip out of its bands."""
+    require(shift < bands, f"A shift of {shift} bands would leave nothing of {bands}.")
 
 
 def shift_bands(features: Tensor, shifts: Tensor) -> Tensor:

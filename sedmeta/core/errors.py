@@ -45,7 +45,9 @@ def some_of(names: Iterable[object], shown: int = 5) -> str:
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest of the `known` names, if any is close."""
-    closest = difflib.get_close_matches(typed, list(known), n=1)
+    names = list(known)
+    closest = difflib.get_close_matches(typed, names, n=1)
+    closest += [name for name in names if typed and name.startswith(typed)]
     return f" Did you mean {closest[0]}?" if closest else ""
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from sedmeta.audio.augmentation import filter_gains, shift_frames
-from sedmeta.audio.variations import loud_frames, shift_bands, windows
+from sedmeta.audio.variations import loud_frames, require_fitting_shift, shift_bands, windows
 from sedmeta.core.errors import require, require_at_least
 from sedmeta.ops.ranks import own_share
 
@@ -47,7 +47,7 @@ class Variation:
                 clips, anchors, own(rng.integers(length, size=size)), own(speeds), length
             )
         if self.band_shift:
-            reach = self.band_shift
+            require_fitting_shift(reach := self.band_shift, bands)
             clips = shift_bands(clips, own(rng.integers(-reach, reach + 1, size)))
         if self.filter_db:
             gains = filter_gains(rng, size[0] * size[1], bands, self.filter_db)

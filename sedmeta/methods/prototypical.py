@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from sedmeta._utils.seeds import generator, run_seed
 from sedmeta.algorithms.losses import class_errors
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.audio.variations import shift_bands
+from sedmeta.audio.variations import require_fitting_shift, shift_bands
 from sedmeta.backbones.contract import evaluating
 from sedmeta.core.batches import DataSummary, Episodes
 from sedmeta.core.errors import require, require_at_least, require_fraction
@@ -134,6 +134,7 @@ class SimpleShot(_Pretrained):
 
         if self.class_shifts:
             shifts = np.array([0, *self.class_shifts])
+            require_fitting_shift(int(abs(shifts).max()), features.shape[2])
             rng = generator("class shifts", run_seed(), self.batches_completed)
             kinds = rng.integers(len(shifts), size=size)
             moved = shift_bands(features.flatten(0, 1), own(shifts[kinds]).flatten())

@@ -17,6 +17,9 @@ CRNN = [*CLIPS, "--model.backbone.hidden=4"]
 CONFORMER = [*CLIPS, "--model.backbone.width=8", "--model.backbone.blocks=1"]
 DILATED = [*CLIPS[:-2], "--model.backbone.widths=[4,4,4]", "--model.backbone.width=8"]
 SMALL = "--model.backbone.width=8"
+STAGED = ["--model.backbone.widths=[4,4,4]", "--stages.classifier.trainer.max_steps=2"]
+STAGED += ["--stages.classifier.data.tasks=3", "--stages.classifier.model.class_shifts=[-2,2]"]
+STAGED += ["--stages.classifier.model.dropout=0"]
 PRESETS = {
     "maml_gb/esc50": [*MAML, SMALL],
     "maml/esc50": [*MAML, SMALL, "--model.second_order=true"],
@@ -25,6 +28,7 @@ PRESETS = {
     "simpleshot/esc50": [*EPISODES, SMALL],
     "meta_baseline/esc50": [*EPISODES, SMALL],
     "best/esc50": [*EPISODES, "--model.backbone.widths=[4,4,4]"],
+    "best/maml_gb": [*MAML, *STAGED],
     "mmt/crnn": CRNN,
     "mmt/conformer": CONFORMER,
     "meta/crnn": CRNN,

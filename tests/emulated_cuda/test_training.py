@@ -51,7 +51,7 @@ def test_a_float64_run_equals_the_cpus(sedmeta, cuda, fit_command, preset, tmp_p
         assert counts_in(outcome.err)["graph replays"] >= (2 if preset == "best/mmt" else 3)
 
 
-@pytest.mark.parametrize("preset", [*MAIN_PRESETS, "meta_baseline/esc50"])
+@pytest.mark.parametrize("preset", [*MAIN_PRESETS, "meta_baseline/esc50", "best/maml_gb"])
 def test_two_ranks_in_float64_equal_the_cpu(sedmeta, cuda, fit_command, preset, tmp_path):
     command = in_float64(fit_command(preset))
     first, second = cuda.two_ranks(*command, "--out", tmp_path / "run")
