@@ -63,7 +63,12 @@ def cuda():
 @pytest.fixture(scope="session")
 def fit_command(esc50, desed):
     """The command that trains a preset at a small size, on the generated corpus that it needs."""
-    return lambda preset, *rest: small_fit(preset, esc50 if "esc50" in preset else desed, *rest)
+
+    def command(preset, *rest):
+        is_few_shot = "esc50" in preset or "maml" in preset
+        return small_fit(preset, esc50 if is_few_shot else desed, *rest)
+
+    return command
 
 
 @pytest.fixture(scope="session")

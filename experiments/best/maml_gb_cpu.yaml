@@ -43,7 +43,6 @@ model:
   learning_rate: 0.0002
 data:
   tasks: 4
-  queries: 1
   filter_db: 6.0
   augment_support: none
   steps_per_epoch: 50
