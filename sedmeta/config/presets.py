@@ -10,6 +10,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 _HOME = _PACKAGE if (_PACKAGE / "experiments").is_dir() else _PACKAGE.parent  # wheel or checkout
 EXPERIMENTS = _HOME / "experiments"
 DATA_MODULES = _HOME / "data_modules"
+_UNDONE_BY_NULL = ("stages", "init_from")  # any other heading with nothing below it says nothing
 
 
 def preset_names(folder: Path) -> list[str]:
@@ -42,7 +43,7 @@ def _locate(name: str, folder: Path, beside: Path) -> Path:
 
 def _load(path: Path, children: tuple[Path, ...]) -> Config:
     require(path.resolve() not in children, f"{path} extends itself.")
-    own = {key: value for key, value in read_yaml(path).items() if value is not None}
+    own = {k: v for k, v in read_yaml(path).items() if v is not None or k in _UNDONE_BY_NULL}
     own.pop("description", None)
     parents = own.pop("extends", None) or []
     config: Config = {}

@@ -19,6 +19,10 @@ def read_stages(stages: object, arguments: Sequence[str]) -> dict[str, Config]:
     assert isinstance(stages, dict)
     found = {str(name): nested(own, f"The stage {name}") for name, own in stages.items()}
     for option, value in named_values(arguments).items():
+        if option == "stages":
+            require(parse_yaml(value, option) is None, "--stages takes null, to leave them out.")
+            found = {}
+            continue
         name, _, rest = option.removeprefix("stages.").partition(".")
         require(name in found and rest, f"There is no stage {name}.{suggestion(name, found)}")
         found[name] = merged(found[name], nested({rest: parse_yaml(value, option)}, option))

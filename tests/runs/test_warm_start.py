@@ -87,6 +87,15 @@ def test_stages_chain_in_one_folder_and_one_wandb_run(sedmeta, staged):
     assert "classifier" in yaml.safe_load(staged("--print_config").out)["stages"]
 
 
+def test_a_trained_stage_can_stand_in_for_the_presets_own(staged, few_shot):
+    results = staged().json
+    start = "--init_from=run/stages/classifier"
+    assert staged(start, "--stages=null", out="typed").json == results
+    Path("second.yaml").write_text("extends: staged.yaml\nstages: null\n")
+    assert few_shot(start, preset="second.yaml", out="written").json == results
+    assert not Path("typed/stages").exists() and not Path("written/stages").exists()
+
+
 def test_a_staged_run_resumes_in_either_stage(staged, monkeypatch):
     sabotage = "--trainer.callbacks=[tests.runs.saboteurs.Sabotage]"
     for step, said in [
