@@ -10,7 +10,7 @@ from tests.benchmarks import peers
 from tests.benchmarks.corpora import write_copies
 from tests.benchmarks.detection import train_briefly
 from tests.benchmarks.rows import Row, call, command, new_folder, script, seconds, title
-from tests.reference import inference, synthesis, template_matching
+from tests.reference import inference, synthesis
 
 _PLAIN_MINUTES = 60  # the plain scripts hold a whole recording in memory
 
@@ -39,28 +39,6 @@ def detect(minutes, as_command):
         if minutes <= _PLAIN_MINUTES
         else {},
         lambda: (write_recording(minutes), train_briefly()),
-    )
-
-
-def find(minutes, as_command):
-    def ours():
-        if as_command:
-            options = "--examples=long.txt", "--out=found.txt", "--overwrite"
-            return seconds(command, "find", "long.wav", *options)
-        return seconds(lambda: sedmeta.find("long.wav", "long.txt", "found.txt", overwrite=True))
-
-    def plain():
-        rows = Path("long.txt").read_text().splitlines()
-        examples = [tuple(map(float, row.split()[:2])) for row in rows]
-        return seconds(
-            script if as_command else call, template_matching.match, "long.wav", examples
-        )
-
-    return Row(
-        f"{title('find', as_command)}, {minutes} min at 44.1 kHz",
-        ours,
-        {"plain template matching": plain} if minutes <= _PLAIN_MINUTES else {},
-        lambda: write_recording(minutes),
     )
 
 
@@ -120,9 +98,6 @@ ROWS = [
     detect(600, as_command=True),
     classify(100, as_command=False),
     classify(5000, as_command=True),
-    find(3, as_command=False),
-    find(60, as_command=True),
-    find(600, as_command=True),
     synthesize(200, as_command=False),
     synthesize(2000, as_command=True),
 ]

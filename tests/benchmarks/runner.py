@@ -16,6 +16,7 @@ from tests.benchmarks import (
     corpora,
     detection,
     few_shot,
+    find,
     own_audio,
     pretrained,
     review,
@@ -24,11 +25,8 @@ from tests.benchmarks import (
 )
 from tests.benchmarks.rows import PEAK_OF_COMMAND, peak_kb
 
-ROWS = [
-    row
-    for group in (few_shot, detection, scoring, corpora, own_audio, review, pretrained, studies)
-    for row in group.ROWS
-]
+_GROUPS = few_shot, detection, scoring, corpora, own_audio, find, review, pretrained, studies
+ROWS = [row for group in _GROUPS for row in group.ROWS]
 
 
 def measure(folder, index, side):
