@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from sedmeta.cli.audio_options import FORMATS, add_audio, call_with, exit_status
+from sedmeta.cli.audio_options import FORMATS, add_audio, add_event_outputs, call_with, exit_status
 from sedmeta.cli.command import Commands, add_command
 
 
@@ -21,9 +21,14 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--examples",
         type=Path,
-        required=True,
+        action="append",
         metavar="TABLE",
-        help="the marked events, or a folder with a table for each recording",
+        help="the marked events, or a folder with a table for each recording; "
+        "give it again to add a reviewed table",
+    )
+    parser.add_argument("--save", type=Path, metavar="FILE", help="keep the search for other audio")
+    parser.add_argument(
+        "--search", type=Path, metavar="FILE", help="a saved search, in place of --examples"
     )
     parser.add_argument("--run", type=Path, help="a run whose backbone helps to judge")
     parser.add_argument(
@@ -36,4 +41,18 @@ def add_commands(commands: Commands) -> None:
         help="use the first N examples (default: all; 5 for Task 5)",
     )
     parser.add_argument("--threshold", type=float, help="the least confidence (default 0.5)")
+    parser.add_argument(
+        "--channel",
+        type=int,
+        metavar="N",
+        help="hear this one, or with 0 the mix (default: the examples' own)",
+    )
+    parser.add_argument(
+        "--band",
+        type=float,
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="hear these frequencies, in Hz (default: around the examples)",
+    )
     parser.add_argument("--format", choices=FORMATS, help="(default: that of the examples)")
+    add_event_outputs(parser)

@@ -1,122 +1,62 @@
-"""Places in a recording that look like an example, by sliding the examples along it."""
+"""From the network's frames to events, each with its own start, end and band."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+import itertools
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from sedmeta.inference.find.analysis import FRAMES_PER_EVENT, Analysis
+from sedmeta.inference.find.analysis import Analysis
 
-CONTEXT = 0.2  # of an event's length, on each side: where it starts and ends is part of its look
-PATCH_FRAMES = 16
-_BLOCK_FRAMES = 8192
-
-
-@dataclass(frozen=True)
-class Spans:
-    """Stretches of one recording, in seconds, each with a vector that describes it."""
-
-    onset: np.ndarray
-    offset: np.ndarray
-    vectors: np.ndarray
-
-    @classmethod
-    def joined(cls, parts: Sequence["Spans"]) -> Self:
-        """The spans of all `parts`, one after another."""
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-
-    def __getitem__(self, index: np.ndarray) -> Self:
-        return type(self)(*(column[index] for column in vars(self).values()))
+_LEAST_INSIDE = 0.15
+_LEAST_VALLEY = 0.2  # between the centres of two events that touch
+_BAND_RANGE = 0.01  # of the event's greatest contrast
+_AUDIBLE = 4.0  # contrast
 
 
-@dataclass(frozen=True)
-class Block:
-    """Levels `(frames, bands)` from frame `first` on. Those in `own` are in no other block's."""
-
-    levels: np.ndarray
-    first: int
-    own: range
-
-
-def blocks(analysis: Analysis, path: Path, margin: int) -> Iterator[Block]:
-    """Overlapping by `margin` frames, with background beyond the recording's ends."""
-
-    def block(power: np.ndarray, start: int, stop: int) -> Block:
-        before = min(start, margin)
-        padding = margin - before, stop - start + margin - (len(power) - before)
-        levels = np.pad(
-            analysis.above_background(power), (padding, (0, 0)), constant_values=np.log(2)
-        )
-        return Block(levels, start - margin, range(start, stop))
-
-    size, start = max(_BLOCK_FRAMES, 4 * margin), 0
-    held = np.zeros((0, analysis.filters.shape[1]), np.float32)
-    for frames in analysis.frames(path):
-        held = np.concatenate([held, frames])
-        while (
-            len(held) >= 2 * size
-        ):  # so that the last block too is long enough to show its background
-            stop = min(start, margin) + size
-            yield block(held[: stop + margin], start, start + size)
-            held, start = held[stop - margin :], start + size
-    if len(held):
-        yield block(held, start, start + len(held) - min(start, margin))
+def candidates(probabilities: np.ndarray) -> np.ndarray:
+    """Spans `(events, 2)` in frames, from probabilities `(frames, 2)` of inside and centre."""
+    inside, centre = probabilities.T
+    runs = np.flatnonzero(np.diff(inside > _LEAST_INSIDE, prepend=False, append=False))
+    spans = []
+    for first, last in runs.reshape(-1, 2).tolist():
+        cuts = [first, *(first + valley for valley in _valleys(centre[first:last])), last]
+        for start, stop in itertools.pairwise(cuts):
+            own = inside[start:stop] / inside[start:stop].max()
+            on, off = np.flatnonzero(own >= 0.5)[[0, -1]].tolist()
+            # A frame at the edge is as probable as the event's share of it.
+            early, late = own[max(0, on - 1) : on + 1].sum(), own[off : off + 2].sum()
+            spans.append((start + on + 1 - float(early), start + off + float(late)))
+    return np.reshape(spans, (-1, 2))
 
 
-def patches(
-    levels: np.ndarray, start: np.ndarray, stop: np.ndarray, frames: int = PATCH_FRAMES
-) -> np.ndarray:
-    """`(spans, frames, bands)`: each span of frames, with its context, stretched to one size."""
-    edges = start[:, None] + (stop - start)[:, None] * np.linspace(
-        -CONTEXT, 1 + CONTEXT, frames + 1
-    )
-    edges = edges.clip(0, len(levels) - 1e-6)
-    whole = edges.astype(int)
-    totals = (
-        np.cumsum(levels, axis=0, dtype=float)[whole]
-        - levels[whole] * (1 - edges + whole)[..., None]
-    )
-    return (np.diff(totals, axis=1) / np.diff(edges).clip(1e-6)[..., None]).astype(np.float32)
+def _valleys(curve: np.ndarray) -> list[int]:
+    """The lowest frames between peaks that rise well above them."""
+    found, top, bottom, lowest = [], 0.0, 0.0, 0
+    for frame, value in enumerate(curve.tolist()):
+        if min(top, value) - bottom >= _LEAST_VALLEY:
+            found.append(lowest)
+            top = bottom = value
+        elif value >= top:
+            top = bottom = value
+        elif value < bottom:
+            bottom, lowest = value, frame
+    return found
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Vectors `(..., width)` scaled to length 1."""
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-6)
+def excerpt(frames: np.ndarray, span: np.ndarray) -> np.ndarray:
+    """The frames that a span touches."""
+    return frames[int(span[0]) : max(int(span[0]) + 1, int(np.ceil(span[1])))]
 
 
-def shapes(cut: np.ndarray) -> np.ndarray:
-    """Patches as vectors whose products are correlations."""
-    flat = cut.reshape(len(cut), np.prod(cut.shape[1:]))
-    return unit(flat - flat.mean(1, keepdims=True))
+def strength(contrast: np.ndarray) -> float:
+    """The mean of an event's loudest cells."""
+    count = max(3, contrast.size // 40)
+    return float(np.partition(contrast.ravel(), -count)[-count:].mean()) + 1e-3
 
 
-def correlation(levels: np.ndarray, template: np.ndarray) -> np.ndarray:
-    """`(frames,)`: with `template` `(length, bands)` centred on each frame's start."""
-    length = len(template)
-    padded = np.pad(levels, ((length // 2, (length - 1) // 2), (0, 0)))
-    by_frame = shapes(template[None]).reshape(template.shape) @ padded.T
-    products = sum(row[shift : shift + len(levels)] for shift, row in enumerate(by_frame))
-    mean, square = (uniform_filter1d(x.mean(1, dtype=float), length) for x in (levels, levels**2))
-    return products / np.sqrt(template.size * (square - mean**2).clip(1e-4))
-
-
-def propose(block: Block, templates: Iterable[np.ndarray], frame_seconds: float) -> Spans:
-    """The best-matching place in each stretch, with the length of the template that matches."""
-    templates = list(templates)
-    scores = np.array([correlation(block.levels, template) for template in templates])
-    best = scores.max(0)
-    centres = np.flatnonzero((best == maximum_filter1d(best, FRAMES_PER_EVENT + 1)) & (best > 0.05))
-    centres = centres[
-        (centres + block.first >= block.own.start) & (centres + block.first < block.own.stop)
-    ]
-    lengths = np.array([len(template) for template in templates])[scores[:, centres].argmax(0)]
-    middle, half = centres + lengths % 2 / 2, lengths / (1 + 2 * CONTEXT) / 2
-    vectors = shapes(patches(block.levels, middle - half, middle + half))
-    return Spans(
-        (block.first + middle - half) * frame_seconds,
-        (block.first + middle + half) * frame_seconds,
-        vectors,
-    )
+def band(event: np.ndarray, analysis: Analysis) -> tuple[float, float]:
+    """In Hz: where an event's contrast `(frames, bands)` is within 20 dB of its greatest."""
+    profile = event.mean(0)
+    least = min(max(_BAND_RANGE * profile.max(), _AUDIBLE), profile.max() / 2)
+    ends = np.flatnonzero(profile >= least)[[0, -1]]
+    low, high = analysis.centres[ends] + analysis.widths[ends] * [-0.25, 0.25]
+    return max(analysis.low_hz, float(low)), min(analysis.high_hz, float(high))

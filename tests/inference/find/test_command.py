@@ -5,22 +5,12 @@ import pytest
 import soundfile
 
 import sedmeta as package
-from sedmeta.inference.find import candidates
+from sedmeta.inference.find import background
 from sedmeta.metrics.task5 import across_subsets, count_recording
 from sedmeta.tables.events import read_event_table
 from tests import pretrained, quick
 from tests.generated import write_calls
-
-
-def task5_table(path, calls, name="a.wav"):
-    path.write_text(
-        "Audiofilename,Starttime,Endtime,Q\n" + "".join(f"{name},{a},{b},POS\n" for a, b in calls)
-    )
-    return path
-
-
-def assert_found(events, calls):
-    np.testing.assert_allclose([event[1:3] for event in events], calls, atol=0.03)
+from tests.inference.find.helpers import assert_found, audacity_table, task5_table
 
 
 def test_task5_examples_give_a_table_that_scores_without_them(sedmeta, tmp_path):
@@ -45,7 +35,7 @@ def test_task5_examples_give_a_table_that_scores_without_them(sedmeta, tmp_path)
 
 
 def test_calls_across_the_edges_of_blocks_come_out_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(candidates, "_BLOCK_FRAMES", 300)
+    monkeypatch.setattr(background, "BLOCK_FRAMES", 300)
     calls = write_calls(tmp_path / "a.wav", count=60)
     assert_found(
         package.find(tmp_path / "a.wav", task5_table(tmp_path / "a.csv", calls)).rows, calls[5:]
@@ -79,26 +69,6 @@ def test_raven_marks_that_skip_calls_and_a_further_recording(sedmeta, tmp_path):
         [e for e in found.events if e.file == "a.wav"], [c for c in calls if c not in calls[:15:3]]
     )
     assert_found([e for e in found.events if e.file == "b.flac"], further)
-
-
-def test_rows_marked_as_false_alarms_teach_it(tmp_path):
-    calls = write_calls(tmp_path / "a.wav", count=40, mimics_from=12)
-    marks = "".join(f"{a}\t{b}\twhip\n" for a, b in calls[:5])
-    (tmp_path / "a.txt").write_text(marks)
-
-    def wrong():
-        found = package.find(tmp_path / "a.wav", tmp_path / "a.txt").rows
-        assert len(found) >= 35
-        return [
-            event for event in found if min(abs(event.onset - onset) for onset, _ in calls) > 0.1
-        ]
-
-    before = wrong()
-    (tmp_path / "a.txt").write_text(
-        marks + "".join(f"{e.onset}\t{e.offset}\tFalse alarm\n" for e in before[:4])
-    )
-    assert len(before) > 15
-    assert len(wrong()) < 3
 
 
 @pytest.mark.parametrize("encoder", ["maml_gb/demo", "mmt/demo", "pretrained"])
@@ -148,7 +118,6 @@ def test_odd_recordings_do_not_end_the_batch(tmp_path):
     ("marks", "message"),
     [
         ("", "marks no events"),
-        ("1\t1.1\tx\n", "Mark two at least"),
         ("1\t1\tx\n2\t2\tx\n", "Mark its start and its end"),
         ("1\t1.1\tx\n900\t901\tx\n", "an event at 900 s"),
         ("filename,onset,offset\nz.wav,1,2\n", "names z.wav"),
@@ -171,12 +140,6 @@ def test_a_fault_in_the_examples_is_named(sedmeta, tmp_path, marks, message):
             tmp_path / "o.txt",
         ).refusal
     )
-
-
-def audacity_table(path, calls):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text("".join(f"{a}\t{b}\twhip\n" for a, b in calls))
-    return path
 
 
 @pytest.mark.parametrize("named", [False, True])
@@ -214,7 +177,7 @@ def test_a_folder_of_task5_tables_is_a_task_for_each_recording(sedmeta, tmp_path
     found = tmp_path / "found.txt"
     sedmeta("find", subset.parent, "--examples", subset.parent, "--out", found)
     assert found.read_text().startswith("Audiofilename,Starttime,Endtime\na.wav,")
-    assert sedmeta("score", found, "--truth", subset.parent, "--json").json == {"f_measure": 1}
+    assert sedmeta("score", found, "--truth", subset.parent, "--json").json["f_measure"] == 1
     (tmp_path / "all.csv").write_text("".join(path.read_text() for path in subset.glob("*.csv")))
     assert len(package.find(subset, tmp_path / "all.csv").rows) == 8
 
@@ -233,15 +196,55 @@ def test_a_name_that_is_not_utf_8_is_written_and_found_again(tmp_path):
     assert_found(package.find(audio, tmp_path / "found.csv").rows, calls[:5])
 
 
-def test_marks_on_a_second_channel_and_a_format_under_the_wrong_suffix(sedmeta, tmp_path):
-    calls = write_calls(tmp_path / "a.wav", count=6)
-    samples, rate = soundfile.read(tmp_path / "a.wav")
-    soundfile.write(tmp_path / "a.wav", np.c_[samples, samples], rate)
-    command = "find", tmp_path / "a.wav", "--examples", tmp_path / "a.txt", "--out"
-    for channel, message in {2: "marks channel 2", 1: "Raven does not open a .csv"}.items():
-        rows = "".join(f"{channel}\t{a}\t{b}\n" for a, b in calls)
-        (tmp_path / "a.txt").write_text("Channel\tBegin Time (s)\tEnd Time (s)\n" + rows)
-        assert message in sedmeta(*command, tmp_path / "o.csv", "--format", "raven").refusal
+def test_the_marked_channel_is_searched_unless_another_is_asked_for(tmp_path):
+    calls = [write_calls(tmp_path / f"{n}.wav", count=8, seed=n) for n in (1, 2)]
+    channels = [soundfile.read(tmp_path / f"{n}.wav")[0] for n in (1, 2)]
+    soundfile.write(tmp_path / "a.wav", np.transpose(channels), 16_000)
+    rows = "".join(f"2\t{a}\t{b}\n" for a, b in calls[1][:5])
+    (tmp_path / "a.txt").write_text("Channel\tBegin Time (s)\tEnd Time (s)\n" + rows)
+    saved = tmp_path / "a.search"
+    found = package.find(tmp_path / "a.wav", tmp_path / "a.txt", save=saved).rows
+    assert_found(found, calls[1][5:])
+    assert {event.channel for event in found} == {2}
+    assert_found(package.find(tmp_path / "a.wav", search=saved).rows, calls[1])
+    assert_found(package.find(tmp_path / "a.wav", search=saved, channel=1).rows, calls[0])
+    assert_found(package.find(tmp_path / "1.wav", search=saved).rows, calls[0])
+    assert "no channel 3" in package.find(tmp_path / "a.wav", search=saved, channel=3).failures[0]
+
+
+def test_shards_fill_one_table_with_clips_and_pictures(sedmeta, tmp_path):
+    calls = [write_calls(tmp_path / f"{n}.wav", count=6, seed=n) for n in range(2)]
+    examples, out = audacity_table(tmp_path / "0.txt", calls[0][:4]), tmp_path / "found.csv"
+    options = "--format=task4", "--band", 1000, 5000, "--clips", tmp_path / "clips", "--plot"
+    for shard in ("1/2", "2/2"):
+        done = sedmeta(
+            "find", tmp_path, "--examples", examples, "--out", out, "--shard", shard, *options
+        )
+        assert "at 1000 to 5000 Hz" in done.err
+    assert_found(read_event_table(out).events, calls[0][4:] + calls[1])
+    assert len(list(tmp_path.glob("clips/whip/*"))) == 8
+    assert len(list(tmp_path.glob("found_plots/*.png"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "Give --examples, or a saved --search"),
+        ("--examples a.txt --search a.search", "--search or --examples, not both"),
+        ("--search a.search --band 1 2", "--search or --band, not both"),
+        ("--examples a.txt --save a.search --shard 1/2", "--save or --shard, not both"),
+        ("--examples a.txt --save a.txt --overwrite", "is an input"),
+        ("--examples a.txt --save o.csv", "name the same file"),
+        ("--examples a.txt --band 3000 1000", "lowest frequency and then the highest"),
+        ("--examples a.txt --band 9000 12000", "hold nothing above 8000 Hz"),
+        ("--examples a.txt --channel -1", "channel must be at least 0"),
+        ("--examples a.txt --format raven", "Raven does not open a .csv"),
+    ],
+)
+def test_options_that_cannot_be_met_are_refused(sedmeta, tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    audacity_table(tmp_path / "a.txt", write_calls(tmp_path / "a.wav", count=3))
+    assert message in sedmeta("find", "a.wav", "--out", "o.csv", *options.split()).refusal
 
 
 def test_the_task5_rule():
@@ -260,4 +263,4 @@ def test_the_finch(sedmeta, real_data, tmp_path):
         sedmeta(
             "find", table.with_suffix(".ogg"), "--examples", table, "--out", tmp_path / table.name
         )
-    assert sedmeta("score", tmp_path, "--truth", subsets, "--json").json["f_measure"] > 0.8
+    assert sedmeta("score", tmp_path, "--truth", subsets, "--json").json["f_measure"] >= 0.95
