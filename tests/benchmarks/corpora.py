@@ -31,7 +31,7 @@ def write_copies(folder, clips, length, rate, classes=None):
         path.write_bytes(content[:44] + index.to_bytes(4) + content[48:])
 
 
-def feature_store(clips, length, rate, others=None):
+def feature_store(clips, length, rate, peers=None):
     def ours():
         excerpts = [Excerpt(path) for path in find_audio(Path("clips"))]
         return seconds(lambda: FeatureStore(LogMel(), length, cache=new_folder()).load(excerpts))
@@ -43,8 +43,9 @@ def feature_store(clips, length, rate, others=None):
     return Row(
         f"feature store, {clips} clips of {length} s at {rate / 1000:g} kHz",
         ours,
-        {"plain torchaudio loop": plain} | (others or {}),
+        {"plain torchaudio loop": plain},
         lambda: write_copies("clips", clips, length, rate),
+        peers or {},
     )
 
 

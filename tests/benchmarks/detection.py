@@ -4,14 +4,15 @@ from functools import partial
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 
 import sedmeta
-from sedmeta.backbones import CRNN, Conformer
+from sedmeta.backbones import CRNN, Conformer, DilatedCNN
 from sedmeta.core.batches import MixedClips
 from tests import generated, quick
 from tests.benchmarks import peers
-from tests.benchmarks.rows import DEVICE, Row, command, script, seconds
-from tests.benchmarks.training import StepTimer, through_fit
+from tests.benchmarks.rows import DEVICE, ON_GPU, Row, command, script, seconds
+from tests.benchmarks.training import in_each_precision, step_row
 from tests.reference import inference, mean_teacher, networks
 from tests.user_backbones import Strided
 
@@ -25,19 +26,30 @@ def write_corpus(classes):
     table.write_text(table.read_text().rstrip() + more + "\n")
 
 
+@torch.no_grad()
+def follow(teacher, student):
+    torch._foreach_lerp_(list(teacher.parameters()), list(student.parameters()), 0.001)
+
+
 def training_step(
-    name, preset, network=networks.detector, shape=CRNN_SHAPE, share=12, classes=10, **extras
+    name,
+    preset,
+    network=networks.detector,
+    shape=CRNN_SHAPE,
+    share=12,
+    classes=10,
+    options=None,
+    **row,
 ):
-    """`share` is a quarter of the batch. `extras` are `options` for `fit`, and `peers`."""
+    """`share` is a quarter of the batch."""
     method = preset.partition("/")[0]
     meta, consistency = method in ("mmt", "meta"), method not in ("meta", "supervised")
     sizes, (bands, frames, steps) = (share, share, 2 * share * consistency), shape
     batch_sizes = {"data.strong_batch": share, "data.weak_batch": share}
-    options = batch_sizes | {"data.unlabelled_batch": 2 * share} | extras.get("options", {})
+    options = batch_sizes | {"data.unlabelled_batch": 2 * share} | (options or {})
 
-    def plain():
-        student = network(classes=classes)
-        teacher = network(classes=classes) if consistency else None
+    def plain(bfloat16):
+        student, teacher = (network(classes=classes, bfloat16=bfloat16) for _ in range(2))
         shapes = (sum(sizes), bands, frames), (share, steps, classes), (share, classes)
         batch = MixedClips(*(torch.rand(shape, device=DEVICE) for shape in shapes), sizes)
         optimiser = torch.optim.Adam(student.parameters())
@@ -46,31 +58,64 @@ def training_step(
         def step():
             optimiser.zero_grad()
             mean_teacher.total_loss(
-                student, teacher, batch, **switches, rate=1e-3, weights=(1, 1, 2)
+                student,
+                teacher if consistency else None,
+                batch,
+                **switches,
+                rate=1e-3,
+                weights=(1, 1, 2),
             ).backward()
             optimiser.step()
+            if consistency:
+                follow(teacher, student)
 
         return seconds(step, warm_up=1)
 
-    return Row(
-        f"{name}, {sum(sizes)} clips",
-        lambda: through_fit(StepTimer, preset, options),
-        {"plain autograd": plain} | extras.get("peers", {}),
-        lambda: write_corpus(classes),
+    return step_row(
+        f"{name}, {sum(sizes)} clips", preset, options, plain, lambda: write_corpus(classes), **row
     )
 
 
-def conformer(classes):
-    return networks.detector(Conformer(), 144, classes, 0)
+def self_training_step(preset, clips, **sizes):
+    """Once the teacher has started to label. The plain step neither augments nor mixes."""
+
+    def dilated_cnn(bfloat16):
+        backbone = DilatedCNN(**sizes)
+        width = backbone(torch.rand(1, 64, 313)).shape[-1]
+        return networks.detector(backbone, width, dropout=0.1, bfloat16=bfloat16)
+
+    def plain(bfloat16):
+        features = torch.rand(clips, 64, 313, device=DEVICE)
+        student, teacher = dilated_cnn(bfloat16), dilated_cnn(bfloat16).eval()
+        optimiser = torch.optim.AdamW(student.parameters(), fused=not ON_GPU)
+
+        def step():
+            optimiser.zero_grad()
+            with torch.no_grad():
+                _, *targets = teacher(features)
+            _, *scores = student(features)
+            sum(map(F.binary_cross_entropy, scores, map(torch.round, targets))).backward()
+            optimiser.step()
+            follow(teacher, student)
+
+        return seconds(step, warm_up=2)
+
+    start = {"model.self_training.start": 1e-6}
+    name = f"{preset} step, {clips} clips"
+    return step_row(name, preset, start, plain, lambda: write_corpus(10), headline=True)
 
 
-def dynamic_crnn(classes):
+def conformer(classes, bfloat16):
+    return networks.detector(Conformer(), 144, classes, 0, bfloat16)
+
+
+def dynamic_crnn(classes, bfloat16):
     widths = 32, 64, 128, 256, 256, 256, 256
-    return networks.detector(CRNN(widths, hidden=256, kernels=4), 512, classes)
+    return networks.detector(CRNN(widths, hidden=256, kernels=4), 512, classes, 0.5, bfloat16)
 
 
-def users_detector(classes):
-    return networks.detector(Strided(), 128, classes)
+def users_detector(classes, bfloat16):
+    return networks.detector(Strided(), 128, classes, 0.5, bfloat16)
 
 
 def train_briefly(clips=7):
@@ -100,15 +145,22 @@ users_step = partial(
     options={"model.backbone": "tests.user_backbones.Strided"},
 )
 ROWS = [
-    training_step("Mean Teacher step, CRNN", "dcase2021/crnn", peers=peers.dcase_step()),
-    training_step("MMT step, CRNN", "mmt/crnn"),
+    *in_each_precision(
+        training_step, "Mean Teacher step, CRNN", "dcase2021/crnn", peers=peers.dcase_step()
+    ),
+    *in_each_precision(training_step, "MMT step, CRNN", "mmt/crnn"),
     training_step("Meta step, CRNN", "meta/crnn"),
     training_step("supervised step, CRNN", "supervised/crnn"),
     training_step("MMT step, CRNN, 400 classes", "mmt/crnn", share=3, classes=400),
     conformer_step("Mean Teacher step, Conformer", "mean_teacher/conformer"),
     conformer_step("MMT step, Conformer", "mmt/conformer"),
-    users_step("Mean Teacher step, user's backbone", "mean_teacher/crnn"),
+    users_step("Mean Teacher step, user's backbone", "mean_teacher/crnn", headline=True),
     users_step("MMT step, user's backbone", "mmt/crnn"),
     training_step("best/desed step", "best/desed", dynamic_crnn, share=3),
+    self_training_step(
+        "best/mmt", 72, widths=(32, 64, 128, 256), width=192, dilations=(1, 2, 4, 8, 1, 2)
+    )
+    if ON_GPU
+    else self_training_step("best/mmt_cpu", 18),
     evaluation(692),
 ]

@@ -62,9 +62,9 @@ def synthesize(clips, as_command):
     return Row(
         f"{title('synthesize', as_command)}, {clips} clips",
         lambda: seconds(ours),
-        {"plain script": lambda: seconds(plain)}
-        | ({} if as_command else peers.scaper_soundscapes(written)),
+        {"plain script": lambda: seconds(plain)},
         prepare,
+        {} if as_command else peers.scaper_soundscapes(written),
     )
 
 

@@ -1,7 +1,7 @@
 """`classify --pretrained` with the real CLAP. It has a row only if the model is in the cache."""
 
 from tests.benchmarks.corpora import write_copies
-from tests.benchmarks.rows import Row, command, script, seconds
+from tests.benchmarks.rows import BFLOAT16, Row, command, script, seconds
 from tests.pretrained import clap_in_cache
 from tests.reference import clap
 
@@ -17,8 +17,9 @@ def classify(model, clips):
     return Row(
         f"`classify --pretrained`, {clips} clips",
         lambda: seconds(command, "classify", "--pretrained", model, "clips", "--support=support"),
-        {"plain transformers": plain(False), "the same in bfloat16": plain(True)},
+        {"plain transformers": plain(BFLOAT16)},
         prepare,
+        {"the same in float32": plain(False)},
     )
 
 

@@ -12,21 +12,32 @@ from pathlib import Path
 
 import torch
 
+from sedmeta.ops.precision import has_fast_bfloat16
 from tests.reference.networks import DEVICE
 
 ON_GPU = DEVICE.type == "cuda"
+BFLOAT16 = has_fast_bfloat16(DEVICE.type)
 PEAK_OF_COMMAND = Path("peak_kb")
 REPOSITORY = Path(__file__).parents[2]
+_KEEPS_FREED_MEMORY = dict.fromkeys(
+    ["MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"], str(2**31 - 1)
+)
 
 
 @dataclass(frozen=True)
 class Row:
-    """`ours` and each baseline return seconds. They run in the folder that `prepare` filled."""
+    """Each side returns seconds, and runs in the folder that `prepare` filled.
+
+    `baselines` do the same work on equal terms: in our precision and memory layout, and with an
+    allocator that keeps freed memory. `peers` are other tools, as they ship.
+    """
 
     name: str
     ours: Callable[[], float]
     baselines: dict[str, Callable[[], float]] = field(default_factory=dict)
     prepare: Callable[[], object] = lambda: None
+    peers: dict[str, Callable[[], float]] = field(default_factory=dict)
+    headline: bool = False
 
 
 def now():
@@ -36,11 +47,11 @@ def now():
 
 
 def seconds(work, *arguments, warm_up=0):
-    """The median of three calls, or the first if that took more than 5 s."""
+    """The median of three calls, or of as many as fill a second. One that takes 4 s will do."""
     for _ in range(warm_up):
         work(*arguments)
     times = []
-    while len(times) < 3 and max(times, default=0) <= 5:
+    while (len(times) < 3 or sum(times) < 1) and max(times, default=0) < 4:
         start = now()
         work(*arguments)
         times.append(now() - start)
@@ -57,9 +68,9 @@ def peak_kb(process):
     return int(found[1]) if found else 0
 
 
-def _run_python(*arguments):
+def _run_python(*arguments, **variables):
     paths, peak = [str(REPOSITORY), *filter(None, [os.environ.get("PYTHONPATH")])], 0
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    environment = os.environ | variables | {"PYTHONPATH": os.pathsep.join(paths)}
     with Path("log").open("w") as log:
         command = [sys.executable, *map(str, arguments)]
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
@@ -77,7 +88,8 @@ def command(*arguments):
 def script(function, *arguments):
     """A function of plain arguments in a process of its own, so that its start-up counts too."""
     name = function.__name__
-    _run_python("-c", f"from {function.__module__} import {name}; {name}(*{arguments!r})")
+    program = f"from {function.__module__} import {name}; {name}(*{arguments!r})"
+    _run_python("-c", program, **_KEEPS_FREED_MEMORY)
 
 
 def call(function, *arguments):

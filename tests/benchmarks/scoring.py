@@ -38,19 +38,20 @@ def sed_scores_eval_seconds(scores, reference):
     )
 
 
-def both_psds(clips, classes, for_peer=None):
-    """The peer's time and memory grow with the square of the classes, so it may get less."""
+def both_psds(clips, classes, with_peer=True, headline=False):
+    """The peer's time and memory grow with the square of the classes, so not all rows have it."""
 
     def ours():
         scores, reference = case(clips, classes)
         output = SystemOutput(reference.events, scores)
         return seconds(psds, output, reference, list(SCENARIOS.values()))
 
-    peer = "sed_scores_eval" + (", on {} clips of {}".format(*for_peer) if for_peer else "")
+    peer = {"sed_scores_eval": lambda: sed_scores_eval_seconds(*case(clips, classes))}
     return Row(
         f"PSDS1 and PSDS2, {clips} clips of {classes} classes",
         ours,
-        {peer: lambda: sed_scores_eval_seconds(*case(*for_peer or (clips, classes)))},
+        peer if with_peer else {},
+        headline=headline,
     )
 
 
@@ -106,7 +107,7 @@ def event_f1(clips):
     return Row(f"event F1, {clips} clips", ours, {"sed_eval": peer})
 
 
-def event_decoding(clips, classes, others=None):
+def event_decoding(clips, classes, peers=None):
     def plain():
         values = case(clips, classes)[0].values.reshape(clips, 156, classes)
         return seconds(decoding.events, values, 7, 0.5)
@@ -114,7 +115,8 @@ def event_decoding(clips, classes, others=None):
     return Row(
         f"decoding, {clips} clips of {classes} classes",
         lambda: seconds(decode, case(clips, classes)[0]),
-        {"plain loop over clips": plain} | (others or {}),
+        {"plain loop over clips": plain},
+        peers=peers or {},
     )
 
 
@@ -142,8 +144,9 @@ def score(clips, as_command):
 
 
 ROWS = [
-    both_psds(1168, 10),
-    both_psds(15_000, 400, for_peer=(1168, 40)),
+    both_psds(1168, 10, headline=True),
+    both_psds(1168, 40),
+    both_psds(15_000, 400, with_peer=False),
     segments(1168, 156),
     segments(26, 3750),
     bootstrap(1168),

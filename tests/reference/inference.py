@@ -16,7 +16,7 @@ from tests.reference.networks import DEVICE
 @torch.no_grad()
 def frame_scores(windows):
     """`(windows, 156, 10)` of the DCASE baseline, from `(windows, 160_000)`."""
-    network, scores = networks.detector().eval(), []
+    network, scores = networks.detector(bfloat16=False).eval(), []
     mel = torchaudio.transforms.MelSpectrogram(
         16_000, 2048, hop_length=256, window_fn=torch.hamming_window, power=1
     ).to(DEVICE)

@@ -1,10 +1,27 @@
 """Meta Mean Teacher by plain autograd, and the DCASE baseline's network in stock layers."""
 
+from contextlib import ExitStack, contextmanager, nullcontext
+
 import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
+
+
+@contextmanager
+def twice_differentiable(network):
+    """cuDNN's recurrent layers and fused attention are not. Convolutions keep cuDNN."""
+
+    def use_cudnn(enabled):
+        return lambda *_: setattr(torch.backends.cudnn, "enabled", enabled)
+
+    with sdpa_kernel(SDPBackend.MATH), ExitStack() as hooks:
+        for layer in network.modules():
+            if isinstance(layer, nn.RNNBase):
+                hooks.enter_context(layer.register_forward_pre_hook(use_cudnn(False)))
+                hooks.enter_context(layer.register_forward_hook(use_cudnn(True)))
+        yield
 
 
 def trainable(network):
@@ -22,7 +39,7 @@ def strong_loss(network, weights, batch):
 
 
 def adapted(network, weights, batch, rate, second_order):
-    with torch.backends.cudnn.flags(enabled=not second_order), sdpa_kernel(SDPBackend.MATH):
+    with twice_differentiable(network) if second_order else nullcontext():
         loss = strong_loss(network, weights, batch)
     gradients = torch.autograd.grad(
         loss,
@@ -75,7 +92,7 @@ def taught_loss(student, batch, targets, weights, rates):
 
 def hessian_times(network, batch, vector):
     weights = trainable(network)
-    with torch.backends.cudnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH):
+    with twice_differentiable(network):
         gradient = flat_gradient(strong_loss(network, weights, batch), weights, create_graph=True)
     return flat_gradient(gradient @ vector, weights)
 
