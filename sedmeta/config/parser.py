@@ -17,10 +17,12 @@ from sedmeta.checkpoints.migrations import with_earlier_defaults
 from sedmeta.config.arguments import Options, as_arguments, named_values, prepared_for, split_off
 from sedmeta.config.cluster import launched_devices
 from sedmeta.config.merging import flattened
+from sedmeta.config.parser_errors import essence
 from sedmeta.config.stages import read_stages
 from sedmeta.config.yaml_files import Config
 from sedmeta.core.errors import SedmetaError, require, suggestion
 from sedmeta.core.module_config import build
+from sedmeta.data import detection, episodes  # noqa: F401  (for class names without their path)
 from sedmeta.methods import Method
 
 _LARGEST_SEED = 2**32 - 1
@@ -173,17 +175,3 @@ def _is_plain(spec: Namespace) -> bool:
     """Whether its arguments are all values. A text with a dot may be a function to import."""
     values: list[Any] = list(vars(spec.get("init_args", Namespace())).values())
     return not any(isinstance(v, Namespace) or ("'" in repr(v) and "." in repr(v)) for v in values)
-
-
-def essence(message: str) -> str:
-    """The option and the reason, without the parser's account of each type that it tried."""
-    noise = (
-        r"Parser key|Problem with given|Errors|Subtypes|Given value|Does not validate|.*NoneType'>$"
-    )
-    lines = (line.strip(" -") for line in message.splitlines())
-    reasons = " ".join(dict.fromkeys(line for line in lines if not re.match(noise, line)))
-    option = ".".join(re.findall(r'Parser key "(.+?)"', message)).replace(".init_args", "")
-    reasons = re.sub(r"<class '(.+?)'>|typing\.Literal", r"\1", reasons).replace(
-        "Expected a ", "Expected "
-    )
-    return f"{option}: {reasons}" if option else reasons

@@ -8,13 +8,13 @@ from jsonargparse import ArgumentError, ArgumentParser
 from torch import nn
 
 from sedmeta.config.arguments import named_values
-from sedmeta.config.parser import essence
+from sedmeta.config.parser_errors import essence
 from sedmeta.core.errors import SedmetaError, require, suggestion
 from sedmeta.core.module_config import build
-from sedmeta.methods import Method
+from sedmeta.models.base import Model
 
 
-def change_model(model: Method, arguments: Sequence[str]) -> None:
+def change_model(model: Model, arguments: Sequence[str]) -> None:
     """Set the method's `test_options` that the command-line `arguments` name."""
     known = [f"model.{name}" for name in model.test_options]
     typed = dict.fromkeys(".".join(name.split(".")[:2]) for name in named_values(arguments))
@@ -35,6 +35,6 @@ def change_model(model: Method, arguments: Sequence[str]) -> None:
     model.change(**{name.removeprefix("model."): values[name] for name in typed})
 
 
-def _type_of(model: Method, argument: str) -> Any:
+def _type_of(model: Model, argument: str) -> Any:
     signatures = (inspect.signature(cls).parameters for cls in type(model).__mro__)
     return next(own[argument].annotation for own in signatures if argument in own)

@@ -1,6 +1,7 @@
 """The feature store, samplers and LightningDataModules."""
 
-from sedmeta.data.detection import DetectionDataModule
-from sedmeta.data.episodes import EpisodeDataModule
+from sedmeta._utils.lazy import lazy_exports
 
-__all__ = ["DetectionDataModule", "EpisodeDataModule"]
+_HOMES = {"DetectionDataModule": "detection", "EpisodeDataModule": "episodes"}
+__all__ = list(_HOMES)
+__getattr__ = lazy_exports(__name__, _HOMES)

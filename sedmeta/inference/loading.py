@@ -8,11 +8,11 @@ from typing import TypeVar
 import torch
 
 from sedmeta.core.errors import SedmetaError
-from sedmeta.methods import Method
+from sedmeta.models.base import Model
+from sedmeta.models.loading import load_trained
 from sedmeta.ops.devices import choose_accelerator
-from sedmeta.runs.checkpoint import load_model
 
-Kind = TypeVar("Kind", bound=Method)
+Kind = TypeVar("Kind", bound=Model)
 
 
 @functools.cache
@@ -22,8 +22,8 @@ def best_device() -> torch.device:
 
 
 def load_for(kind: type[Kind], run: str | Path, allow: Collection[str]) -> Kind:
-    """The model of a run, on the best device. It must be a method of the given `kind`."""
-    model = load_model(run, allow)
+    """The model of a run, on the best device. It must be of the given `kind`."""
+    model = load_trained(run, allow)
     if not isinstance(model, kind):
         raise SedmetaError(
             f"This needs a run trained for {kind.task}, and {run} does {model.task}."

@@ -16,18 +16,16 @@ from sedmeta.audio.frontend import FrontEnd
 from sedmeta.callbacks.supported import require_supported
 from sedmeta.checkpoints.reading import Checkpoint
 from sedmeta.core.errors import require, require_at_least, some_of
-from sedmeta.core.module_config import describe, remember_changes
+from sedmeta.core.module_config import describe
 from sedmeta.methods.lifecycle import MethodLifecycle
 from sedmeta.methods.optimization import (
     Optimization,
     OptimizerChoice,
-    parameters_of,
     require_steppable,
     step_schedulers,
 )
-from sedmeta.methods.plug_ins import require_no_weights
 from sedmeta.methods.reporting import ReportingModel
-from sedmeta.ops.fast_paths import FastPaths
+from sedmeta.models.parts import parameters_of, require_no_weights
 from sedmeta.ops.precision import differentiate, full_precision
 from sedmeta.ops.randomness import seeded
 from sedmeta.ops.ranks import sum_over_ranks
@@ -62,13 +60,9 @@ class Method(ReportingModel):
         monitor_mode: Whether its best value is the highest or the lowest. By default the lowest
             only if its name ends in loss.
         augmentation: From training features `(clips, bands, frames)` and their targets to both.
-        supervised_loss: From logits and target probabilities, in place of the cross-entropy.
-        fast_paths: False turns off CUDA graphs, Triton, compiling and vmap.
     """
 
     default_optimizer: Any = "adam"
-    test_options: tuple[str, ...] = ("fast_paths",)
-    """The arguments that may change after training."""
 
     def __init__(
         self,
@@ -85,10 +79,9 @@ class Method(ReportingModel):
         monitor: str | None = None,
         monitor_mode: Literal["max", "min"] | None = None,
         augmentation: nn.Module | None = None,
-        supervised_loss: nn.Module | None = None,
-        fast_paths: bool = True,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(backbone, frontend, monitor, monitor_mode)
+        super().__init__(backbone, frontend, monitor, monitor_mode, **kwargs)
         require_at_least(0, learning_rate=learning_rate)
         self.automatic_optimization, self.learning_rate = False, learning_rate
         schedule = optimizer, scheduler, scheduler_interval
@@ -96,9 +89,8 @@ class Method(ReportingModel):
             *schedule, part_rates or {}, frozen_steps or {}, gradient_clip, accumulate
         )
         self.accumulate = accumulate
-        self.augmentation, self.supervised_loss = augmentation, supervised_loss
-        require_no_weights(augmentation=augmentation, supervised_loss=supervised_loss)
-        self.fast_paths = FastPaths(fast_paths)
+        self.augmentation = augmentation
+        require_no_weights(augmentation=augmentation)
         self._step_is_for: object = None
 
     # What a method defines
@@ -179,18 +171,6 @@ class Method(ReportingModel):
     def _is_logged(self, step: int) -> bool:
         interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
         return bool(interval and step % interval == 0) or step in (1, self.total_steps)
-
-    def change(self, **options: Any) -> None:
-        """Set some of the `test_options` of a trained method."""
-        fixed = [name for name in options if name not in self.test_options]
-        require(
-            not fixed,
-            f"model.{some_of(fixed)} cannot change after training. These can: "
-            f"{', '.join(self.test_options)}.",
-        )
-        remember_changes(self, **options)
-        for name, value in options.items():
-            setattr(self, name, FastPaths(value) if name == "fast_paths" else value)
 
     # Lightning's hooks
 

@@ -20,12 +20,13 @@ from sedmeta.core.thresholding import events_above
 from sedmeta.corpora.detection.labelled_classes import write_labelled_classes
 from sedmeta.heads.detector import Prediction
 from sedmeta.interface import DetectionSource
-from sedmeta.methods.decoding import DecodingMethod
+from sedmeta.methods.base import Method
 from sedmeta.methods.plug_ins import augmented_clips
 from sedmeta.methods.silence import silence_warnings
 from sedmeta.metrics.assessment import assess
 from sedmeta.metrics.resampling import RESAMPLES
 from sedmeta.metrics.scoring import Scorer, score_output
+from sedmeta.models.detection import DetectionModel
 from sedmeta.ops.operations import SharedOperations
 from sedmeta.ops.precision import full_precision
 from sedmeta.ops.ranks import gather_rows
@@ -43,7 +44,7 @@ log = logging.getLogger(__name__)
 _FIGURES = ("score", "event_f1", "psds1", "psds2")
 
 
-class DetectionMethod(DecodingMethod):
+class DetectionMethod(DetectionModel, Method):
     """The base of every detector. As it is, it learns from the labelled clips alone.
 
     Each validation picks the best of `networks` and tunes its decoding; tests use both.

@@ -1,67 +1,20 @@
 """What the methods that compare embeddings share."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from sedmeta.algorithms.losses import class_errors
-from sedmeta.audio.frontend import FrontEnd
-from sedmeta.backbones.pooling import MeanMaxPooling
-from sedmeta.core.batches import DataSummary, Episodes
-from sedmeta.core.errors import require_at_least, require_fraction
-from sedmeta.heads.classifier import prototypes
-from sedmeta.methods.few_shot import FewShotMethod, Scorer
-from sedmeta.methods.known_clips import in_small_passes
-from sedmeta.ops.operations import SharedOperations
-from sedmeta.ops.precision import full_precision, widened
+from sedmeta.core.batches import Episodes
+from sedmeta.methods.few_shot import FewShotMethod
+from sedmeta.models.embedding import EmbeddingModel
+from sedmeta.ops.precision import full_precision
 
 
-class EmbeddingMethod(FewShotMethod):
-    """Embeds each clip by itself, and classifies by `similarity`. It trains on episodes.
-
-    Batch norm scores with its running statistics, so no query can affect another.
-
-    Args:
-        backbone: Any module from `(batch, bands, frames)` to `(batch, steps, width)`.
-        frontend: By default the MAML-GB paper's log-mel spectrogram.
-        pooling: From the backbone's steps to one vector. By default their mean plus maximum.
-        width: Of a linear layer that gives the embedding; None for no such layer.
-        dropout: Before the head's batch norm.
-    """
-
-    def __init__(
-        self,
-        backbone: nn.Module,
-        frontend: FrontEnd | None = None,
-        pooling: nn.Module | None = None,
-        width: int | None = 64,
-        dropout: float = 0.3,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(backbone, frontend, **kwargs)
-        require_at_least(1, width=width)
-        require_fraction(dropout=dropout)
-        self.head = nn.Sequential(pooling or MeanMaxPooling(), nn.Dropout(dropout))
-        self.width, self.embedding_width = width, 0
-
-    def build_head(self, summary: DataSummary, width: int) -> None:
-        """The layers that give the embedding. They serve any classes, so they are built once."""
-        if not self.embedding_width:
-            self.embedding_width = self.width or width
-            self.head.append(nn.BatchNorm1d(width))
-            if self.width:
-                self.head.append(nn.Linear(width, self.width))
-
-    def similarity(self, query: Tensor, support: Tensor, labels: Tensor, ways: int) -> Tensor:
-        """Logits `(tasks, queries, ways)` from embeddings `(tasks, clips, width)`.
-
-        `labels` `(clips,)` are the support clips'. By default, the negative squared distance to
-        each class's mean.
-        """
-        return -(query[:, :, None] - prototypes(support, labels, ways)[:, None]).square().sum(-1)
+class EmbeddingMethod(EmbeddingModel, FewShotMethod):
+    """Trains an `EmbeddingModel` on episodes."""
 
     def all_inputs(self, batch: Episodes) -> Tensor:
         """`(tasks, support clips and queries, bands, frames)`."""
@@ -75,31 +28,6 @@ class EmbeddingMethod(FewShotMethod):
             logits = self.similarity(query, support, batch.support_labels, batch.ways)
         targets = F.one_hot(batch.query_labels, batch.ways).to(logits.dtype)
         return {"query": class_errors(logits, targets, self.supervised_loss).mean(1)}
-
-    def forward(self, features: Tensor) -> Tensor:
-        """Embeddings `(..., width)` of stored features `(..., bands, frames)`."""
-        return self.embed_inputs(self.network_input(features))
-
-    def embed_inputs(self, inputs: Tensor) -> Tensor:
-        """As `forward`, for features that are already normalised."""
-        with SharedOperations():
-            steps = widened(self.backbone(inputs.flatten(0, -3).clone()))
-            with full_precision(steps.device):
-                return self.head(steps).unflatten(0, inputs.shape[:-2])
-
-    def embed_in_passes(self, features: Tensor) -> Tensor:
-        """As `forward`, a few clips at a time and without gradients."""
-        return in_small_passes(self, features, self.device)
-
-    def adapt(self, support: Tensor, labels: Tensor, ways: int) -> Scorer:
-        """Embed stored features `(tasks, clips, bands, frames)`, whose labels are `(clips,)`."""
-        examples = self.embed_in_passes(support)
-
-        @torch.no_grad()
-        def score(query: Tensor, transductive: bool = False) -> Tensor:
-            return self.similarity(self.embed_in_passes(query), examples, labels, ways)
-
-        return score
 
     def score_episodes(self, batch: Episodes) -> Sequence[Tensor]:
         """Logits `(tasks, queries, ways)`, twice: here the two protocols are the same."""

@@ -4,7 +4,7 @@ import functools
 import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -12,26 +12,20 @@ from torch import Tensor, nn
 
 from sedmeta._utils.files import atomic_write
 from sedmeta._utils.subsampling import evenly_spaced
-from sedmeta.audio.frontend import FrontEnd, LogMel
+from sedmeta.audio.frontend import FrontEnd
 from sedmeta.core.batches import Episodes
 from sedmeta.core.errors import require
-from sedmeta.interface import FEW_SHOT, EpisodeSource
+from sedmeta.interface import EpisodeSource
 from sedmeta.methods.base import Method
-from sedmeta.methods.known_clips import KnownClips
 from sedmeta.methods.plug_ins import augmented_episodes
 from sedmeta.metrics.episodes import EpisodeAccuracy, EpisodeMacroPrecision, EpisodeMAP
+from sedmeta.models.few_shot import FewShotModel
+from sedmeta.models.known_clips import KnownClips
 from sedmeta.ops.ranks import gather_rows
 
 _METRICS = {"acc": EpisodeAccuracy, "map": EpisodeMAP, "macro_precision": EpisodeMacroPrecision}
 _CLIPS_FOR_STATISTICS = 512
 _PROTOCOLS = ("", "_transductive")
-
-
-class Scorer(Protocol):
-    """A model that has been adapted to the support sets of some tasks."""
-
-    def __call__(self, query: Tensor, transductive: bool = False) -> Tensor:
-        """Logits `(tasks, queries, ways)` of stored features `(tasks, queries, bands, frames)`."""
 
 
 class _RawScores(NamedTuple):
@@ -42,17 +36,16 @@ class _RawScores(NamedTuple):
     files: list[str]
 
 
-class FewShotMethod(Method):
+class FewShotMethod(FewShotModel, Method):
     """A method that learns new classes from a support set, in `adapt`."""
 
-    task = FEW_SHOT
     monitor = "val/acc"
     default_optimizer = functools.partial(torch.optim.AdamW, weight_decay=0.0, fused=True)
 
     def __init__(
         self, backbone: nn.Module, frontend: FrontEnd | None = None, **kwargs: Any
     ) -> None:
-        super().__init__(backbone, frontend or LogMel(), **kwargs)
+        super().__init__(backbone, frontend, **kwargs)
         self.episode_metrics = _new_metrics()
         self.known = KnownClips()
         self._kept: list[list[Tensor]] = []
@@ -61,10 +54,6 @@ class FewShotMethod(Method):
         """Lightning sets the mode before each evaluation, for which the weights may be new."""
         self.known.clear()
         return super().train(mode)
-
-    def adapt(self, support: Tensor, labels: Tensor, ways: int) -> Scorer:
-        """Learn from stored features `(tasks, clips, bands, frames)` with labels `(clips,)`."""
-        raise NotImplementedError
 
     def score_episodes(self, batch: Episodes) -> Sequence[Tensor]:
         """Logits `(tasks, queries, ways)`: with each query alone, and transductive."""

@@ -1,6 +1,5 @@
 """Meta Mean Teacher. Its two switches also give Meta, Mean Teacher and supervised training."""
 
-import copy
 import dataclasses
 import logging
 import math
@@ -25,7 +24,8 @@ from sedmeta.core.errors import require, require_at_least, require_fraction
 from sedmeta.methods.base import Gradient
 from sedmeta.methods.detection import DetectionMethod
 from sedmeta.methods.optimization import OptimizerChoice
-from sedmeta.methods.plug_ins import require_no_weights
+from sedmeta.models.detection import TeacherModel
+from sedmeta.models.parts import require_no_weights
 from sedmeta.ops.compiler import has_triton
 from sedmeta.ops.cuda_graph import GraphedStep
 from sedmeta.ops.operations import SharedOperations
@@ -37,7 +37,7 @@ _STEPS_THAT_REPAY_COMPILING = 1000
 _LISTENING_STEPS = 64
 
 
-class MetaMeanTeacher(DetectionMethod):
+class MetaMeanTeacher(TeacherModel, DetectionMethod):
     """Learns from strongly labelled, weakly labelled and unlabelled clips.
 
     Args:
@@ -92,7 +92,7 @@ class MetaMeanTeacher(DetectionMethod):
         compile: bool | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(backbone, frontend, optimizer=optimizer, **kwargs)
+        super().__init__(backbone, frontend, consistency=consistency, optimizer=optimizer, **kwargs)
         require_at_least(0, inner_rate=None if inner_rate == "adam" else inner_rate)
         require_at_least(0, consistency_weight=consistency_weight)
         require_at_least(0, strong_weight=strong_weight, weak_weight=weak_weight)
@@ -107,7 +107,7 @@ class MetaMeanTeacher(DetectionMethod):
             log.info(f"Only the built-in backbones are compiled, not {type(backbone).__name__}.")
         if self.optimization.scheduler and (rate_cuts or ramp_learning_rate):
             log.info("The scheduler takes the place of rate_cuts and ramp_learning_rate.")
-        self.meta, self.consistency, self.second_order = meta, consistency, second_order
+        self.meta, self.second_order = meta, second_order
         self.inner_rate, self.joint_pass, self.uses_unlabelled = inner_rate, joint_pass, consistency
         self.loss_weights = strong_weight, weak_weight, strong_clip_weight
         self.consistency_weight, self.consistency_loss = consistency_weight, consistency_loss
@@ -133,20 +133,15 @@ class MetaMeanTeacher(DetectionMethod):
         return any(isinstance(layer, ConvStack) for layer in self.backbone.modules())
 
     def build_head(self, summary: DataSummary, width: int) -> None:
-        """An output for each class, and a teacher that is a copy of the student."""
+        """Self-training keeps a share for each class."""
         super().build_head(summary, width)
         if self.self_training:
             self.self_training.size_to(summary.outputs)
-        self._copy_the_teacher()
 
     def warm_start(self, run: str | Path) -> None:
         """Take the weights that fit, for student and teacher alike."""
         super().warm_start(run)
         self._copy_the_teacher()
-
-    def _copy_the_teacher(self) -> None:
-        if self.consistency:
-            self.networks["teacher"] = copy.deepcopy(self.student).requires_grad_(False)
 
     def ramp_at(self, step: int) -> float:
         """The share of `consistency_weight` that a step has."""

@@ -16,8 +16,9 @@ from torch.optim import LBFGS, Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from sedmeta.algorithms.schedules import FactorSchedule
-from sedmeta.core.errors import SedmetaError, require, require_at_least, some_of, suggestion
+from sedmeta.core.errors import SedmetaError, require, require_at_least, some_of
 from sedmeta.core.module_config import UNRECORDED
+from sedmeta.models.parts import parameters_of
 from sedmeta.ops.precision import full_precision
 
 if TYPE_CHECKING:
@@ -30,21 +31,6 @@ _BY_NAME: dict[str, Callable[..., Optimizer]] = {
 }
 _AUTOMATIC_HOOKS = ("optimizer_step", "optimizer_zero_grad", "configure_gradient_clipping")
 _LOSS = ""  # its key among the accumulated gradients, which no parameter has
-
-
-def parameters_of(model: "Method", part: str) -> list[nn.Parameter]:
-    """Of `backbone`, of a layer within it such as `backbone.convs.0`, or of `head`: all else."""
-    layers = {f"backbone.{name}".rstrip("."): m for name, m in model.backbone.named_modules()}
-    if part == "head":
-        in_backbone = set(model.backbone.parameters())
-        return [parameter for parameter in model.parameters() if parameter not in in_backbone]
-    require(
-        part in layers,
-        f"The model has no part {part}.{suggestion(part, ['head', *layers])} The parts are head, "
-        "backbone, and the backbone's layers: "
-        f"{some_of(f'backbone.{name}' for name, _ in model.backbone.named_children())}.",
-    )
-    return list(layers[part].parameters())
 
 
 @dataclass

@@ -7,15 +7,6 @@ from sedmeta.core.errors import require
 from sedmeta.ops.ranks import gather_rows, own_share
 
 
-def require_no_weights(**plug_ins: nn.Module | None) -> None:
-    """Refuse a plug-in that expects to be trained."""
-    for name, module in plug_ins.items():
-        require(
-            module is None or not any(p.requires_grad for p in module.parameters()),
-            f"The {name} cannot have trainable parameters: no gradient reaches them.",
-        )
-
-
 def augmented_episodes(augmentation: nn.Module, batch: Episodes) -> Episodes:
     """A clip's place in its task is its label, so there are no targets to change."""
     sides = []

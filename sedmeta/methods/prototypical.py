@@ -16,8 +16,8 @@ from sedmeta.audio.variations import require_fitting_shift, shift_bands
 from sedmeta.backbones.contract import evaluating
 from sedmeta.core.batches import DataSummary, Episodes
 from sedmeta.core.errors import require, require_at_least, require_fraction
-from sedmeta.heads.classifier import prototypes
 from sedmeta.methods.embedding import EmbeddingMethod
+from sedmeta.models.embedding import MetaBaselineModel, SimpleShotModel
 from sedmeta.ops.precision import full_precision
 from sedmeta.ops.ranks import own_share
 
@@ -63,14 +63,13 @@ def _classes_of_clips(batch: Episodes) -> Tensor:
     return batch.classes[:, torch.cat([batch.support_labels, batch.query_labels])]
 
 
-class SimpleShot(_Pretrained):
+class SimpleShot(SimpleShotModel, _Pretrained):
     """A plain classifier, whose embeddings are centred and normalised (Wang et al., 2019).
 
     Args:
         backbone: Any module from `(batch, bands, frames)` to `(batch, steps, width)`.
         frontend: By default the MAML-GB paper's log-mel spectrogram.
         weight_decay: Of the default optimiser, AdamW.
-        cosine_scale: Classify by this multiple of the cosine, and not by a linear layer.
         mixup: Blend clips by a share drawn from Beta(mixup, mixup); 0 for never.
         label_smoothing: The share of the target that is spread over all classes.
         mix_as_sound: Let `mixup` add the clips' sound, by the front end's `mix`, and not average
@@ -78,15 +77,12 @@ class SimpleShot(_Pretrained):
         class_shifts: Each class, moved up by each of these numbers of bands, is a further class.
     """
 
-    centre: Tensor
-
     def __init__(
         self,
         backbone: nn.Module,
         frontend: FrontEnd | None = None,
         *,
         weight_decay: float = 0.0,
-        cosine_scale: float | None = None,
         mixup: float = 0.0,
         label_smoothing: float = 0.0,
         mix_as_sound: bool = False,
@@ -94,7 +90,7 @@ class SimpleShot(_Pretrained):
         **kwargs: Any,
     ) -> None:
         super().__init__(backbone, frontend, **kwargs)
-        require_at_least(0, weight_decay=weight_decay, cosine_scale=cosine_scale, mixup=mixup)
+        require_at_least(0, weight_decay=weight_decay, mixup=mixup)
         require(
             not (weight_decay and self.optimization.optimizer),
             "weight_decay is the default optimiser's. Set it to 0, and give the optimizer one.",
@@ -103,18 +99,13 @@ class SimpleShot(_Pretrained):
             self.default_optimizer, weight_decay=weight_decay
         )
         require_fraction(label_smoothing=label_smoothing)
-        self.cosine_scale, self.mixup, self.label_smoothing = cosine_scale, mixup, label_smoothing
+        self.mixup, self.label_smoothing = mixup, label_smoothing
         require(mixup or not mix_as_sound, "mix_as_sound needs a mixup above 0.")
         require(
             len({0, *class_shifts}) == 1 + len(class_shifts),
             f"class_shifts must differ from 0 and from each other, unlike {class_shifts}.",
         )
         self.mix_as_sound, self.class_shifts = mix_as_sound, class_shifts
-
-    def build_head(self, summary: DataSummary, width: int) -> None:
-        """Add the centre, which is the training clips' mean embedding."""
-        super().build_head(summary, width)
-        self.register_buffer("centre", torch.zeros(self.embedding_width))
 
     def class_logits(self, embeddings: Tensor) -> Tensor:
         """`(..., classes)`, from `(..., width)`."""
@@ -164,14 +155,8 @@ class SimpleShot(_Pretrained):
         with evaluating(self), full_precision(self.device):
             self.centre.copy_(self.embed_in_passes(self.training_sample()).mean(0))
 
-    def similarity(self, query: Tensor, support: Tensor, labels: Tensor, ways: int) -> Tensor:
-        """Logits `(tasks, queries, ways)`, by distance between centred unit vectors."""
-        query, support = (F.normalize(side - self.centre, dim=-1) for side in (query, support))
-        # Distances on the sphere are at most 2, too little for a softmax to tell apart.
-        return (self.cosine_scale or 10) / 2 * super().similarity(query, support, labels, ways)
 
-
-class MetaBaseline(_Pretrained):
+class MetaBaseline(MetaBaselineModel, _Pretrained):
     """A plain classifier first, then episodes with a scaled cosine (Chen et al., 2021).
 
     Args:
@@ -191,16 +176,9 @@ class MetaBaseline(_Pretrained):
         super().__init__(backbone, frontend, **kwargs)
         require_fraction(pretraining=pretraining)
         self.pretraining = pretraining
-        self.scale = nn.Parameter(torch.tensor(10.0))
 
     def losses(self, batch: Episodes) -> dict[str, Tensor]:
         """A plain classifier's in the first stage, and the queries' in the second."""
         if self.global_step < self.pretraining * self.total_steps:
             return self.classification_losses(batch)
         return super().losses(batch)
-
-    def similarity(self, query: Tensor, support: Tensor, labels: Tensor, ways: int) -> Tensor:
-        """Logits `(tasks, queries, ways)`: a learnt multiple of the cosine to each class's mean."""
-        return self.scale * F.cosine_similarity(
-            query[:, :, None], prototypes(support, labels, ways)[:, None], dim=-1
-        )

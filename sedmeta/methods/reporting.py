@@ -28,8 +28,9 @@ class ReportingModel(SizedModel):
         frontend: FrontEnd,
         monitor: str | None,
         monitor_mode: Literal["max", "min"] | None,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(backbone, frontend)
+        super().__init__(backbone, frontend, **kwargs)
         if monitor:
             self.monitor = monitor if "/" in monitor else f"val/{monitor}"
         is_loss = getattr(self, "monitor", "").endswith("loss")

@@ -1,91 +1,37 @@
-"""The part of a method that follows from its data, and that a checkpoint keeps."""
+"""The part of a method that meets its data, and that writes and reads checkpoints."""
 
 import dataclasses
-import itertools
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 from lightning import LightningModule
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from sedmeta import __version__
-from sedmeta.audio.frontend import FrontEnd
-from sedmeta.backbones.contract import measure, require_time_before_width
-from sedmeta.backbones.modes import LayerModes
+from sedmeta.backbones.contract import require_time_before_width
 from sedmeta.checkpoints.matching import match_weights
 from sedmeta.checkpoints.migrations import CHECKPOINT_FORMAT, migrated
 from sedmeta.checkpoints.reading import Checkpoint, find_checkpoint, read_checkpoint
 from sedmeta.core.batches import DataSummary
-from sedmeta.core.errors import SedmetaError, require
-from sedmeta.core.module_config import RecordsArguments, build, describe, module_class, rebuild
+from sedmeta.core.errors import require
+from sedmeta.core.module_config import describe
 from sedmeta.interface import DataSource
+from sedmeta.models.base import Model
 from sedmeta.ops.randomness import seeded
 from sedmeta.ops.task_axis import RUNNING_STATISTICS
 
 log = logging.getLogger(__name__)
 
 
-class SizedModel(RecordsArguments, LightningModule):
-    """A front end and a backbone, with a head that waits for the data. See `Method`."""
+class SizedModel(Model, LightningModule):
+    """A model that sizes itself from a Trainer's data module. See `Method`."""
 
-    task = "anything"
-
-    def __init__(self, backbone: nn.Module, frontend: FrontEnd) -> None:
-        super().__init__()
-        self.frontend, self.modes = frontend, LayerModes(backbone)
-        self._modules["backbone"] = backbone
-        self.summary: DataSummary | None = None
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        require(name != "backbone", "A method's backbone is given to its constructor.")
-        super().__setattr__(name, value)
-
-    @property
-    def backbone(self) -> nn.Module:
-        """The one that the optimiser trains."""
-        return self.modes.backbone
-
-    @property
-    def trained_backbone(self) -> nn.Module:
-        """The backbone as tests use it, to embed other audio with."""
-        return self.backbone
-
-    @property
-    def data_summary(self) -> DataSummary:
-        """`summary`, of a model that must have met its data by now."""
-        if self.summary is None:
-            raise SedmetaError("The model has no head yet: it sizes itself from a data module.")
-        return self.summary
-
-    def silent_features(self, frontend: FrontEnd | None = None) -> Tensor:
-        """`(bands, frames)` of a clip of the training length, by default from its own front end."""
-        frontend = frontend or self.frontend
-        samples = round(self.data_summary.seconds * frontend.sample_rate)
-        with torch.no_grad():
-            return frontend.of_clip(self._like().new_zeros(0).to(self.dtype), samples)
-
-    def _like(self) -> Tensor:
-        """During `setup`, `self.device` is where the weights are going, and not where they are."""
-        return next(itertools.chain(self.parameters(), self.buffers()), torch.zeros(0))
-
-    def network_input(self, features: Tensor) -> Tensor:
-        """What the backbone hears of stored features `(..., bands, frames)`."""
-        return self.frontend.normalise(features.to(self.dtype))
-
-    def size_to(self, summary: DataSummary) -> None:
-        """Measure the backbone on this data, and build a head if there is none that suits it."""
-        previous, self.summary, device = self.summary, summary, self._like().device
-        self.modes.note_wishes()
-        self.output_shape = measure(self.backbone, *self.silent_features().shape)
-        if previous is None or self.head_depends_on(previous) != self.head_depends_on(summary):
-            self.build_head(summary, self.output_shape.width)
-            nn.Module.to(self, device, self.dtype if self.dtype == torch.float64 else None)
-            for layer in self.modules() if not self.training else ():
-                layer.training = False
+    # Lightning's own follow the Trainer's moves, and say where the weights are going.
+    device, dtype = LightningModule.device, LightningModule.dtype  # type: ignore[assignment]
 
     @property
     def data(self) -> DataSource:
@@ -114,13 +60,6 @@ class SizedModel(RecordsArguments, LightningModule):
             self.modes.start_training()
         # Lightning would do this only after restoring a checkpoint, which rounds float64 weights.
         self.trainer.precision_plugin.convert_module(self)
-
-    def head_depends_on(self, summary: DataSummary) -> object:
-        """When other data changes this, the head is built anew."""
-        return summary.classes, summary.outputs
-
-    def build_head(self, summary: DataSummary, width: int) -> None:
-        """Make the layers whose size depends on the data, or on the backbone's `width`."""
 
     def warm_start(self, run: str | Path) -> None:
         """Take the weights of any run folder or checkpoint that fit, and log which those were."""
@@ -160,59 +99,12 @@ class SizedModel(RecordsArguments, LightningModule):
         }
 
     def on_load_checkpoint(self, checkpoint: Checkpoint) -> None:
-        """Refuse a checkpoint that is not of this data, and freeze what it had frozen."""
+        """Refuse to resume from a checkpoint that is not of this data."""
         require("sedmeta" in checkpoint, "The checkpoint was not written by sedmeta.")
-        entry, own = migrated(checkpoint)["sedmeta"], self.data_summary
-        stored = DataSummary(**entry["summary"])
+        stored = DataSummary(**migrated(checkpoint)["sedmeta"]["summary"])
         if self._trainer is not None and self.trainer.state.fn == "fit":
-            stored.require_same_data(own, "The checkpoint")
-        require(
-            self.head_depends_on(stored) == self.head_depends_on(own),
-            "The checkpoint's head is for other classes. Load it with load_from_checkpoint.",
-        )
-        self._freeze_as_in(entry)
-        if entry.get("lacks_unused_statistics"):
-            unused = {k: v for k, v in self.state_dict().items() if k.endswith(RUNNING_STATISTICS)}
-            checkpoint["state_dict"] = unused | checkpoint["state_dict"]
-
-    def _freeze_as_in(self, entry: Mapping[str, Any]) -> None:
-        if "frozen" in entry:  # under MAML it decides what adapts, and so the test's figures
-            frozen, self.modes.in_eval = set(entry["frozen"]), set(entry["in_eval"])
-            for name, parameter in self.named_parameters():
-                parameter.requires_grad = name not in frozen
-
-    @classmethod
-    def restore(
-        cls,
-        checkpoint: Checkpoint,
-        allow: Collection[str] = (),
-        strict: bool = True,
-        **changes: Any,
-    ) -> Self:
-        """The model in a checkpoint that has been read, with `changes` to its arguments."""
-        allow = [*([allow] if isinstance(allow, str) else allow), cls.__module__]
-        try:
-            entry = checkpoint["sedmeta"]
-            stored = module_class(entry["model"]["class_path"], allow)
-            require(
-                issubclass(stored, SizedModel)
-                and (issubclass(stored, cls) or issubclass(cls, stored)),
-                f"The checkpoint holds a {stored.__name__}, which is not a {cls.__name__}.",
-            )
-            arguments = {k: v for k, v in entry["model"]["init_args"].items() if k not in changes}
-            kind: Any = stored if issubclass(stored, cls) else cls
-            model: Self = build(kind, **rebuild(arguments, allow), **changes)
-            model._freeze_as_in(entry)
-            model.size_to(DataSummary(**entry["summary"]))
-            if entry["precision"] == "64-true":
-                model.double()
-            model.on_load_checkpoint(checkpoint)
-            model.load_state_dict(checkpoint["state_dict"], strict)
-        except (KeyError, TypeError, RuntimeError) as error:
-            raise SedmetaError(
-                f"The checkpoint does not fit the classes that it names: {error}"
-            ) from error
-        return model
+            stored.require_same_data(self.data_summary, "The checkpoint")
+        super().on_load_checkpoint(checkpoint)
 
     @classmethod
     def load_from_checkpoint(  # type: ignore[override]

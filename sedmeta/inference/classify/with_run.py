@@ -16,8 +16,8 @@ from sedmeta.corpora.clips.splits import ByClass
 from sedmeta.data.extraction import Heard, compute_features
 from sedmeta.inference.classify.long_clips import all_heard, cover, draw_windows
 from sedmeta.inference.loading import load_for
-from sedmeta.methods import MAML
-from sedmeta.methods.few_shot import FewShotMethod, Scorer
+from sedmeta.models.few_shot import FewShotModel, Scorer
+from sedmeta.models.maml import MAMLModel
 from sedmeta.ops.precision import has_fast_bfloat16
 
 log = logging.getLogger(__name__)
@@ -31,16 +31,16 @@ def score_with_run(
     run: str | Path, allow: Collection[str], examples: ByClass, excerpts: Iterable[Excerpt]
 ) -> Generator[torch.Tensor | SedmetaError, None, None]:
     """Each excerpt's probabilities `(classes,)`, or its fault."""
-    model = load_for(FewShotMethod, run, allow)
+    model = load_for(FewShotModel, run, allow)
     clips, labels = _support_windows(model, examples)
     with _mixed_precision(model.device):
         score = model.adapt(clips[None], labels, len(examples))
     return _score_clips(score, _heard(model, excerpts), clips[0])
 
 
-def _support_windows(model: FewShotMethod, examples: ByClass) -> tuple[torch.Tensor, torch.Tensor]:
+def _support_windows(model: FewShotModel, examples: ByClass) -> tuple[torch.Tensor, torch.Tensor]:
     """Features `(windows, bands, frames)` to adapt to, and their labels `(windows,)`."""
-    most = _MOST_CLIPS_IN_AN_INNER_LOOP // len(examples) if isinstance(model, MAML) else None
+    most = _MOST_CLIPS_IN_AN_INNER_LOOP // len(examples) if isinstance(model, MAMLModel) else None
     require(
         most != 0,
         f"MAML adapts to {_MOST_CLIPS_IN_AN_INNER_LOOP} classes at most. "
@@ -64,7 +64,7 @@ def _mixed_precision(device: torch.device) -> torch.autocast:
     )
 
 
-def _heard(model: FewShotMethod, excerpts: Iterable[Excerpt]) -> Iterator[Heard | SedmetaError]:
+def _heard(model: FewShotModel, excerpts: Iterable[Excerpt]) -> Iterator[Heard | SedmetaError]:
     """Decoding stops while the network runs, as their threads would get in each other's way."""
     assert model.summary is not None
     seconds = model.summary.seconds

@@ -15,7 +15,7 @@ from sedmeta.inference.detect.kept_scores import KeptScores
 from sedmeta.inference.detect.windows import score_recording
 from sedmeta.inference.event_output import EventOutput
 from sedmeta.inference.loading import load_for
-from sedmeta.methods.detection import DetectionMethod
+from sedmeta.models.detection import DetectionModel
 from sedmeta.postprocess.ensembles import mean_scores
 from sedmeta.tables.events import Annotation, TableFormat
 from sedmeta.tables.system_outputs import as_annotations
@@ -83,8 +83,8 @@ def detect(
     return output.collect(work)
 
 
-def _load(checkpoint: Path, allow: Collection[str], arguments: list[str]) -> DetectionMethod:
-    model = load_for(DetectionMethod, checkpoint, allow)
+def _load(checkpoint: Path, allow: Collection[str], arguments: list[str]) -> DetectionModel:
+    model = load_for(DetectionModel, checkpoint, allow)
     if arguments:
         from sedmeta.config.trained_options import change_model
 

@@ -15,7 +15,7 @@ from sedmeta.audio.frontend import FrontEnd
 from sedmeta.core.errors import require
 from sedmeta.core.events import FrameScores
 from sedmeta.data.mixed_batches import OVERHANG_SECONDS
-from sedmeta.methods.detection import DetectionMethod
+from sedmeta.models.detection import DetectionModel
 
 _MARGIN = 0.1  # of a window at each end, where the network lacks context and its neighbour speaks
 _SILENCE_SECONDS = 0.5  # a shorter gap may lie within an event
@@ -28,7 +28,7 @@ class _Window(NamedTuple):
     heard: int  # the recording's samples so far
 
 
-def _windows(model: DetectionMethod, path: Path) -> Iterator[_Window]:
+def _windows(model: DetectionModel, path: Path) -> Iterator[_Window]:
     """They start on the grid of steps. The last one moves back, to end with the recording."""
     assert model.summary is not None
     rate = model.frontend.sample_rate
@@ -55,7 +55,7 @@ def _windows(model: DetectionMethod, path: Path) -> Iterator[_Window]:
 class _Embedder:
     """The encoder's output for windows in their order. It reads the file at its own rate."""
 
-    def __init__(self, model: DetectionMethod, encoder: FrontEnd, path: Path) -> None:
+    def __init__(self, model: DetectionModel, encoder: FrontEnd, path: Path) -> None:
         self.encoder, self.like, rate = encoder, model.thresholds, encoder.sample_rate
         self.length, self.step = round(model.data_summary.seconds * rate), model.step_seconds * rate
         self.blocks, self.held, self.dropped = stream_audio(path, rate), np.zeros(0, np.float32), 0
@@ -73,7 +73,7 @@ class _Embedder:
         return torch.tensor(self.held[: self.length]).to(self.like)
 
 
-def _silent_steps(samples: np.ndarray, model: DetectionMethod) -> np.ndarray:
+def _silent_steps(samples: np.ndarray, model: DetectionModel) -> np.ndarray:
     """`(steps,)`: those within a stretch of digital silence, which the model may never have met."""
     starts = (np.arange(model.steps) * model.step_seconds * model.frontend.sample_rate).astype(int)
     starts = starts[starts < len(samples)]
@@ -86,7 +86,7 @@ def _silent_steps(samples: np.ndarray, model: DetectionMethod) -> np.ndarray:
 
 
 @torch.no_grad()
-def score_recording(model: DetectionMethod, path: Path) -> FrameScores:
+def score_recording(model: DetectionModel, path: Path) -> FrameScores:
     """Overlapping windows give one track of scores, so an event across their edge is one event."""
     assert model.summary is not None
     frontend, margin = model.frontend, int(_MARGIN * model.steps)

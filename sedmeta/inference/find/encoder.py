@@ -19,6 +19,8 @@ from sedmeta.inference.find.examples import Mark, Track
 from sedmeta.inference.find.finder import Finder, Found
 from sedmeta.inference.find.judge import Judge
 from sedmeta.inference.find.likeness import CONTEXT, unit
+from sedmeta.inference.loading import load_for
+from sedmeta.models.base import Model
 from sedmeta.ops.devices import choose_accelerator
 from sedmeta.ops.tape import Tape
 from sedmeta.ops.task_axis import EpisodeOperations
@@ -50,10 +52,7 @@ class Encoder:
     @classmethod
     def of_run(cls, run: str | Path, allow: Collection[str]) -> "Encoder":
         """The trained backbone of a run folder or checkpoint."""
-        from sedmeta.inference.loading import load_for  # only a run needs Lightning
-        from sedmeta.methods import Method
-
-        model = load_for(Method, run, allow)
+        model = load_for(Model, run, allow)
         assert model.summary is not None
         return cls(model.frontend, model.trained_backbone, model.summary.seconds)
 

@@ -1,5 +1,6 @@
-"""The part of a detector that turns its networks' outputs into scores over time, and events."""
+"""A detector: its networks, and how their outputs become scores over time, and events."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, Literal, Self, cast
 
@@ -13,8 +14,8 @@ from sedmeta.core.events import FrameScores
 from sedmeta.heads.detector import Detector, has_clip_token
 from sedmeta.heads.fusion import Fusion
 from sedmeta.interface import DETECTION
-from sedmeta.methods.base import Method
-from sedmeta.methods.plug_ins import require_no_weights
+from sedmeta.models.base import Model
+from sedmeta.models.parts import require_no_weights
 from sedmeta.ops.devices import exact_float32
 from sedmeta.ops.operations import SharedOperations
 from sedmeta.postprocess.candidates import bounding_boxes, median_filters
@@ -24,8 +25,8 @@ from sedmeta.postprocess.smoothing import Smoothing, smoothed
 _SMOOTHING_OPTIONS = ("median_seconds", "boxes", "postprocess")
 
 
-class DecodingMethod(Method):
-    """One or more networks, and how the chosen one's scores become events. See `DetectionMethod`.
+class DetectionModel(Model):
+    """One or more networks, and how the chosen one's scores become events.
 
     Args:
         backbone: Any module from `(batch, bands, frames)` to `(batch, steps, width)`.
@@ -42,7 +43,7 @@ class DecodingMethod(Method):
     """
 
     task = DETECTION
-    test_options = (*Method.test_options, *_SMOOTHING_OPTIONS, "threshold", "network")
+    test_options = (*Model.test_options, *_SMOOTHING_OPTIONS, "threshold", "network")
     chosen: Tensor  # the position in `networks`
     thresholds: Tensor  # (classes,)
     smoothings: Tensor  # (classes, 3): the fields of `Smoothing`
@@ -210,3 +211,22 @@ class DecodingMethod(Method):
             )
         members = [model.thresholds.to(self.thresholds) for model in (self, *others)]
         self.thresholds = torch.stack(members).mean(0)
+
+
+class TeacherModel(DetectionModel):
+    """A detector that, with `consistency`, has a teacher beside its student."""
+
+    def __init__(
+        self, backbone: nn.Module, frontend: FrontEnd, *, consistency: bool = True, **kwargs: Any
+    ) -> None:
+        super().__init__(backbone, frontend, **kwargs)
+        self.consistency = consistency
+
+    def build_head(self, summary: DataSummary, width: int) -> None:
+        """An output for each class, and a teacher that is a copy of the student."""
+        super().build_head(summary, width)
+        self._copy_the_teacher()
+
+    def _copy_the_teacher(self) -> None:
+        if self.consistency:
+            self.networks["teacher"] = copy.deepcopy(self.student).requires_grad_(False)

@@ -1,0 +1,1 @@
+"""All of a method that applying it needs, without Lightning. `methods` adds the training."""
