@@ -117,7 +117,7 @@ class SimpleShot(SimpleShotModel, _Pretrained):
 
     def labelled_inputs(self, batch: Episodes) -> tuple[Tensor, Tensor]:
         """With the clips shifted and mixed. A clip's partner is of its task, and so of its rank."""
-        features = torch.cat([batch.support, batch.query], 1).to(self.dtype)
+        features = torch.cat([batch.support.to(self.dtype), batch.query.to(self.dtype)], 1)
         classes, size = _classes_of_clips(batch), (batch.total_tasks, features.shape[1])
 
         def own(drawn: np.ndarray) -> Tensor:
