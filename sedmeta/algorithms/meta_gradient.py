@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from sedmeta.ops.operations import SharedOperations
+from sedmeta.ops.operations import PLAIN_KERNELS, Kernels, SharedOperations
 from sedmeta.ops.precision import compute_dtype, differentiate
 from sedmeta.ops.ranks import sum_over_ranks
 from sedmeta.ops.tape import Tape
@@ -19,8 +19,10 @@ from sedmeta.ops.unrolled import weights_in_place
 class FlatNetwork:
     """A module as a function of one vector of its trainable weights."""
 
-    def __init__(self, module: nn.Module, names: Sequence[str], compiled: bool = False) -> None:
-        self.module, self.names, self.compiled = module, names, compiled
+    def __init__(
+        self, module: nn.Module, names: Sequence[str], kernels: Kernels = PLAIN_KERNELS
+    ) -> None:
+        self.module, self.names, self.kernels = module, names, kernels
         self.parameters = [module.get_parameter(name) for name in names]
 
     def weights(self) -> Tensor:
@@ -46,7 +48,7 @@ class FlatNetwork:
         attention = sdpa_kernel(SDPBackend.MATH) if second_order else nullcontext()
         with (
             weights_in_place(self.module),
-            SharedOperations(second_order, self.compiled),
+            SharedOperations(second_order, self.kernels),
             attention,
         ):
             return functional_call(self.module, state, features)

@@ -1,7 +1,7 @@
 """The gradient of Meta Mean Teacher, and of the methods that lack one half of it or both."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from sedmeta.algorithms.losses import consistency_errors, frame_errors, tag_errors
 from sedmeta.algorithms.meta_gradient import FlatNetwork, InnerStep, gradient
 from sedmeta.algorithms.self_training import Lesson
-from sedmeta.core.batches import MixedClips
+from sedmeta.core.batches import Clips, MixedClips
 from sedmeta.heads.detector import Prediction
-from sedmeta.ops.ranks import sum_over_ranks
+from sedmeta.ops.ranks import gather_together, statistics_per_rank, sum_over_ranks, world_size
 
 
 def _share_of_mean(errors: Tensor, clips: int) -> Tensor:
@@ -39,6 +39,7 @@ class TeacherStep:
     supervised_loss: nn.Module | None = None
     consistency_loss: nn.Module | None = None
     lesson: Lesson | None = None
+    whole_inner_batch: bool = False  # on every rank, so that its passes need no collectives
 
     def __call__(
         self, batch: MixedClips, consistency_weight: Tensor, teacher_features: Tensor | None = None
@@ -73,26 +74,30 @@ class TeacherStep:
         self, network: FlatNetwork, batch: MixedClips, double_backward: bool
     ) -> InnerStep:
         """The strong loss and its gradient, at the `network`'s own weights."""
-        return InnerStep(
-            partial(self._inner_loss, network, batch), network.weights(), double_backward
-        )
+        strong = batch.clips(slice(len(batch.frame_targets)))
+        strong = strong._replace(frame_targets=batch.frame_targets)
+        if self.whole_inner_batch:
+            held = {name: own for name, own in strong._asdict().items() if own.dim() > 1}
+            whole = gather_together(list(held.values()), batch.totals[0])
+            strong = Clips(**dict(zip(held, whole, strict=True)))
+        copies = world_size() if self.whole_inner_batch else 1
 
-    def _inner_loss(
-        self, network: FlatNetwork, batch: MixedClips, weights: Tensor, second_order: bool
-    ) -> Tensor:
-        strong = batch.clips(slice(len(batch.frame_targets)))[:2]
-        return self._strong_loss(network(weights, strong, second_order=second_order), batch)
+        def loss(weights: Tensor, second_order: bool) -> Tensor:
+            with statistics_per_rank() if self.whole_inner_batch else nullcontext():
+                prediction = network(weights, strong[:2], second_order=second_order)
+            return self._strong_loss(prediction, strong.frame_targets, batch.totals[0] * copies)
 
-    def _strong_loss(self, prediction: Prediction, batch: MixedClips) -> Tensor:
-        targets = batch.frame_targets
+        return InnerStep(loss, network.weights(), double_backward)
+
+    def _strong_loss(self, prediction: Prediction, targets: Tensor, clips: int) -> Tensor:
         errors = frame_errors(
             prediction.frame_logits[: len(targets)], targets, self.supervised_loss
         )
-        loss = _share_of_mean(errors, batch.totals[0])
+        loss = _share_of_mean(errors, clips)
         if self.strong_clip_weight:
             tags = prediction.clip[: len(targets)]
             errors = tag_errors(tags, targets.amax(1), self.supervised_loss)
-            loss = loss + self.strong_clip_weight * _share_of_mean(errors, batch.totals[0])
+            loss = loss + self.strong_clip_weight * _share_of_mean(errors, clips)
         return loss
 
     def _outer_losses(self, weights: Tensor, batch: MixedClips, taught: MixedClips) -> list[Tensor]:
@@ -104,7 +109,9 @@ class TeacherStep:
         prediction = self.student(weights, self._outer_clips(batch), update_statistics=True)
         tags = prediction.clip[first_weak : first_weak + len(batch.clip_targets)]
         losses = [
-            self._strong_loss(prediction, batch) if self.joint_pass else zero,
+            self._strong_loss(prediction, batch.frame_targets, batch.totals[0])
+            if self.joint_pass
+            else zero,
             _share_of_mean(
                 tag_errors(tags, batch.clip_targets, self.supervised_loss), batch.totals[1]
             ),

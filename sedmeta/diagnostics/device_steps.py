@@ -27,7 +27,7 @@ from sedmeta.tables.writing import write_event_table, write_table
 
 FAST_PATHS: dict[str, tuple[FastPath, ...]] = {
     "maml_gb/esc50": ("vmap", "triton", "cuda_graph"),
-    "mmt/crnn": ("compile", "cuda_graph"),
+    "mmt/crnn": ("triton", "compile", "cuda_graph"),
 }
 """Each main preset, and the fast paths that it may take."""
 _TIMED_STEPS = 3

@@ -3,7 +3,8 @@
 import dataclasses
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,23 +18,26 @@ from sedmeta.algorithms.self_training import SelfTraining
 from sedmeta.algorithms.teacher_step import TeacherStep
 from sedmeta.audio.frontend import FrontEnd, LogMel
 from sedmeta.backbones.contract import evaluating
-from sedmeta.backbones.conv_stack import ConvStack
 from sedmeta.checkpoints.reading import Checkpoint
 from sedmeta.core.batches import DataSummary, MixedClips
 from sedmeta.core.errors import require, require_at_least, require_fraction
 from sedmeta.methods.base import Gradient
 from sedmeta.methods.detection import DetectionMethod
+from sedmeta.methods.detector_kernels import (
+    STEPS_THAT_REPAY_COMPILING,
+    checked_kernels,
+    is_compilable,
+)
 from sedmeta.methods.optimization import OptimizerChoice
 from sedmeta.models.detection import TeacherModel
 from sedmeta.models.parts import require_no_weights
-from sedmeta.ops.compiler import has_triton
 from sedmeta.ops.cuda_graph import GraphedStep
-from sedmeta.ops.operations import SharedOperations
-from sedmeta.ops.ranks import world_size
+from sedmeta.ops.operations import PLAIN_KERNELS, Kernels, SharedOperations
+from sedmeta.ops.ranks import average_over_ranks, statistics_per_rank, world_size
 
 log = logging.getLogger(__name__)
 
-_STEPS_THAT_REPAY_COMPILING = 1000
+_CLIPS_THAT_A_GPU_TAKES_AT_ONCE = 24  # so sharing them out would save less than the waits cost
 _LISTENING_STEPS = 64
 
 
@@ -65,6 +69,8 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
             there are unlabelled clips and no weak ones, as consistency then ends in silence.
         compile: Compile the built-in backbones' convolutions. By default in long runs on a GPU,
             if there is a compiler.
+        batch_norm: With `per_rank`, each rank's sees only its own clips. Ranks then meet less
+            often, but the result depends on their number.
     """
 
     def __init__(
@@ -90,6 +96,7 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
         consistency_loss: nn.Module | None = None,
         self_training: SelfTraining | bool | None = None,
         compile: bool | None = None,
+        batch_norm: Literal["shared", "per_rank"] = "shared",
         **kwargs: Any,
     ) -> None:
         super().__init__(backbone, frontend, consistency=consistency, optimizer=optimizer, **kwargs)
@@ -103,7 +110,7 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
         if self_training and not consistency:
             log.info("Without consistency there is no teacher, and so no self_training.")
         require(not (self_training and consistency_loss), "self_training has no consistency_loss.")
-        if compile and not self._has_compilable_layers:
+        if compile and not is_compilable(backbone):
             log.info(f"Only the built-in backbones are compiled, not {type(backbone).__name__}.")
         if self.optimization.scheduler and (rate_cuts or ramp_learning_rate):
             log.info("The scheduler takes the place of rate_cuts and ramp_learning_rate.")
@@ -116,6 +123,7 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
         self.wants_compiling, self.always_self_trains = compile, bool(self_training)
         own = SelfTraining() if self_training in (True, None) else self_training
         self.self_training = own if consistency and isinstance(own, SelfTraining) else None
+        self.is_per_rank = batch_norm == "per_rank"
         self.graphed: GraphedStep | None = None
         self.trains_itself = self.is_taught = False  # in this run, and at this step
 
@@ -127,10 +135,6 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
         """Whether its batches need backgrounds and overlays. Those are added as decibels."""
         own = self._self_training_for(totals)
         return bool(own and own.mixing and totals[2] and isinstance(self.frontend, LogMel))
-
-    @property
-    def _has_compilable_layers(self) -> bool:
-        return any(isinstance(layer, ConvStack) for layer in self.backbone.modules())
 
     def build_head(self, summary: DataSummary, width: int) -> None:
         """Self-training keeps a share for each class."""
@@ -154,10 +158,10 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
             return super().rate_factor(step) * ramp
         return self.rate_cut_factor ** sum(step >= cut for cut in self.rate_cuts) * ramp
 
-    def make_step(self, compiled: bool = False) -> TeacherStep:
+    def make_step(self, kernels: Kernels = PLAIN_KERNELS) -> TeacherStep:
         """The gradient as a function of a batch, for the parameters that are trainable now."""
         names = [name for name, p in self.student.named_parameters() if p.requires_grad]
-        flat = {role: FlatNetwork(own, names, compiled) for role, own in self.networks.items()}
+        flat = {role: FlatNetwork(own, names, kernels) for role, own in self.networks.items()}
         return TeacherStep(
             flat["student"],
             None if self.trains_itself else flat.get("teacher"),
@@ -177,8 +181,7 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
             for layer, own in zip(network.modules(), self.student.modules(), strict=True):
                 layer.training = own.training
         self.graphed = None
-        # Ranks meet within the step, at every batch norm, and gloo cannot be captured.
-        if self.device.type == "cuda" and world_size() == 1 and self.may_capture:
+        if self.device.type == "cuda" and self.may_capture:
             self.graphed = GraphedStep(self._gradient, self.networks, self.fast_paths)
 
     def forget_step(self) -> None:
@@ -203,7 +206,8 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
             rates = adam_rates(self.trainer.optimizers[0], parameters)
         tensors, self.layout = tree_flatten(batch._replace(totals=()))  # type: ignore[arg-type]
         step: Callable[..., Sequence[Tensor]] = self.graphed or self._gradient
-        flat, losses, *counts = step(parameters[0].new_full((), weight), rates, *tensors)
+        with self._own_statistics() if self.is_per_rank else nullcontext():
+            flat, losses, *counts = step(parameters[0].new_full((), weight), rates, *tensors)
         strong, weak, taught = losses
         total = self.loss_weights[0] * strong + self.loss_weights[1] * weak + weight * taught
         logged = {"strong_loss": strong, "weak_loss": weak}
@@ -213,6 +217,16 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
             own.shares.update(counts[0], is_untaught=False)
             logged |= {"self_training_loss": taught}
         return Gradient(parameters, flat, total, {f"train/{k}": v for k, v in logged.items()})
+
+    @contextmanager
+    def _own_statistics(self) -> Iterator[None]:
+        """The stored ones are averaged afterwards, so that the ranks hold one network."""
+        require(
+            self.totals[0] >= world_size(), "batch_norm per_rank needs a strong clip for each rank."
+        )
+        with statistics_per_rank():
+            yield
+        average_over_ranks([*filter(Tensor.is_floating_point, self.networks.buffers())])
 
     def _follow_phase(self, own: SelfTraining, batch: MixedClips) -> MixedClips:
         """Until its start the student hears no unlabelled clips, and the teacher only listens."""
@@ -251,17 +265,17 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
         heard = [batch.features + gains for gains in batch.gains[: 2 - self.trains_itself]]
         views = [self.network_input(own) for own in heard or [batch.features]]
 
-        def run(compiled: bool) -> Sequence[Tensor]:
-            step = dataclasses.replace(self.make_step(compiled), **changes)
+        if world_size() > 1 and self.device.type == "cuda" and not self.is_per_rank:
+            changes["whole_inner_batch"] = self.totals[0] <= _CLIPS_THAT_A_GPU_TAKES_AT_ONCE
+
+        def run(kernels: Kernels) -> Sequence[Tensor]:
+            step = dataclasses.replace(self.make_step(kernels), **changes)
             return step(batch._replace(features=views[0]), weight, views[-1])
 
-        wanted = self.wants_compiling
-        if wanted is None:
-            wanted = self.total_steps >= _STEPS_THAT_REPAY_COMPILING
-        available = self.wants_compiling or has_triton(self.device)
-        applies = wanted and self._has_compilable_layers
-        compiled = applies and self.fast_paths.check("compile", run, self.networks, available)
-        return *run(compiled), *counts
+        insists, is_long = self.wants_compiling, self.total_steps >= STEPS_THAT_REPAY_COMPILING
+        compiles = is_long if insists is None else insists
+        kernels = checked_kernels(run, self.networks, self.fast_paths, compiles, bool(insists))
+        return *run(kernels), *counts
 
     @torch.no_grad()
     def after_optimizer_step(self) -> None:

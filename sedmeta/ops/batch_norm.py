@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sedmeta.ops.precision import widened
-from sedmeta.ops.ranks import sum_over_ranks, world_size
+from sedmeta.ops.ranks import shares_statistics, sum_over_ranks
 
 
 def shared_batch_norm(
@@ -19,7 +19,7 @@ def shared_batch_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Takes the arguments of `F.batch_norm`."""
-    if not training or world_size() == 1:
+    if not training or not shares_statistics():
         return F.batch_norm(
             values, running_mean, running_var, weight, bias, training, momentum, eps
         )
@@ -41,7 +41,7 @@ def shared_batch_norm(
 
 def apply_norm(norm: nn.BatchNorm2d, values: Tensor) -> Tensor:
     """`norm(values)` over all ranks' clips, in a form that compiled code can call."""
-    if world_size() == 1 or not norm.training or not norm.track_running_stats:
+    if not shares_statistics() or not norm.training or not norm.track_running_stats:
         return norm(values)
     assert norm.momentum is not None and norm.num_batches_tracked is not None
     norm.num_batches_tracked.add_(1)

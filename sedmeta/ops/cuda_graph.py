@@ -1,11 +1,13 @@
 """Replaying a step's thousands of small kernels with one launch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 import torch
 from torch import Tensor, nn
 
 from sedmeta.ops.fast_paths import FastPaths
+from sedmeta.ops.ranks import Collective, collectives_handed_to
 
 _WARM_UP_CALLS = 3
 
@@ -16,6 +18,9 @@ class GraphedStep:
     `step` must take tensors of fixed shapes and never wait for the host. Tensors that it reads
     besides, such as the `network`'s weights, must be updated in place. It returns gradients and
     losses first, and those two are checked. Each call overwrites the last results.
+
+    Where ranks meet within the step, one graph ends and the next begins. So the collectives run
+    as they always do, on any backend.
     """
 
     def __init__(
@@ -24,7 +29,7 @@ class GraphedStep:
         self.step, self.network, self.fast_paths = step, network, fast_paths
         self.calls = 0
         self.stream = torch.cuda.Stream()
-        self.graph: torch.cuda.CUDAGraph | None = None
+        self.pieces: list[Callable[[], None]] = []
         self.inputs: list[Tensor] = []
         self.outputs: Sequence[Tensor] = ()
 
@@ -39,7 +44,7 @@ class GraphedStep:
 
         if self.fast_paths.check("cuda_graph", trial, self.network):
             return self._replay(inputs)
-        self.graph, self.inputs, self.outputs = None, [], ()
+        self.pieces, self.inputs, self.outputs = [], [], ()
         return self.step(*inputs)
 
     def _warm_up(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -47,31 +52,48 @@ class GraphedStep:
         # Captured on this batch and checked on the next, a value frozen at capture shows.
         self.inputs = [tensor.clone() for tensor in inputs]
         torch.cuda.synchronize()
-        with torch.cuda.stream(self.stream):
+        with self._aside():
             outputs = self.step(*inputs)
         torch.cuda.synchronize()
         return outputs
 
+    @contextmanager
+    def _aside(self) -> Iterator[None]:
+        """On a stream of its own, and in this thread, which alone may end a capture."""
+        with torch.cuda.stream(self.stream), torch.autograd.set_multithreading_enabled(False):
+            yield
+
     def _replay(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        self.graph = self.graph or self._capture()
+        self.pieces = self.pieces or self._capture()
         for held, tensor in zip(self.inputs, inputs, strict=True):
             held.copy_(tensor)
-        self.graph.replay()
+        for piece in self.pieces:
+            piece()
         return self.outputs
 
-    def _capture(self) -> torch.cuda.CUDAGraph:
-        graph = torch.cuda.CUDAGraph()
+    def _capture(self) -> list[Callable[[], None]]:
+        pieces: list[Callable[[], None]] = []
+        pool, capturing = torch.cuda.graph_pool_handle(), ExitStack()
+
+        def begin() -> None:
+            graph = torch.cuda.CUDAGraph()
+            pieces.append(graph.replay)
+            # Other threads, such as NCCL's watchdog, may go on using the device.
+            capturing.enter_context(torch.cuda.graph(graph, pool, self.stream, "thread_local"))
+
+        def interrupt(collective: Collective) -> None:
+            capturing.close()
+            pieces.append(collective)
+            begin()
+
         try:
             # A capture that fails does not leave its stream, so the outer block does that.
-            with (
-                torch.cuda.stream(self.stream),
-                # Other threads, such as NCCL's watchdog, may go on using the device.
-                torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"),
-            ):
+            with self._aside(), capturing, collectives_handed_to(interrupt):
+                begin()
                 self.outputs = self.step(*self.inputs)
         except Exception:
             # It may also leave the generator marked as capturing, which a copy of it is not.
             for generator in torch.cuda.default_generators:
                 generator.graphsafe_set_state(generator.clone_state())
             raise
-        return graph
+        return pieces

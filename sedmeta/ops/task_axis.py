@@ -13,8 +13,8 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from torch.overrides import TorchFunctionMode
 
 from sedmeta.ops.channels_last import call_channels_last
-from sedmeta.ops.cpu_recurrence import recur_on_cpu
 from sedmeta.ops.precision import widened
+from sedmeta.ops.recurrence import recur_on_cpu
 from sedmeta.ops.tape import tape_is_running, taped
 from sedmeta.ops.unrolled import CELLS, unrolled_call, weights_in_place
 

@@ -76,6 +76,7 @@ def _replace_cuda(count):
         is_current_stream_capturing=lambda: state.graph is not None,
         synchronize=lambda *_: wait_for_host("synchronize"),
         CUDAGraph=Graph,
+        graph_pool_handle=object,
         graph=Graph.capture,
     )
     torch._C._ensureCUDADeviceGuardSet()

@@ -4,12 +4,15 @@ import os
 import re
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import torch
 import yaml
+from lightning import Callback
 
 from sedmeta.config.presets import EXPERIMENTS
+from sedmeta.ops.ranks import gather_rows
 from tests import pretrained
 from tests.callbacks.wandb_files import offline_runs
 from tests.emulated_cuda.presets import (
@@ -59,6 +62,35 @@ def test_two_ranks_in_float64_equal_the_cpu(sedmeta, cuda, fit_command, preset, 
     assert_equals_the_cpu(sedmeta, command, tmp_path / "run", first.json)
     assert starts(tmp_path / "run")[0]["ranks"] == 2
     assert not cuda.emulated or counts_in(second.err)["collectives"] > 7
+
+
+@pytest.mark.parametrize(("batch_norm", "most"), [("shared", 28), ("per_rank", 6)])
+def test_ranks_meet_seldom_and_keep_their_graph(cuda, fit_command, batch_norm, most, tmp_path):
+    """With the paper's seven blocks, at a step that is replayed."""
+    blocks = [
+        f"--model.backbone.widths={[2] * 7}",
+        f"--model.backbone.pools={[[2, 2]] * 2 + [[1, 2]] * 5}",
+    ]
+    options = [*blocks, f"--model.batch_norm={batch_norm}", "--trainer.max_steps=5"]
+    options += ["--trainer.limit_val_batches=0", "--trainer.limit_test_batches=0"]
+    watch = f"--trainer.callbacks=[{__name__}.CountsCollectives]"
+    for outcome in cuda.two_ranks(*fit_command("mmt/crnn"), *options, watch, "--out", tmp_path):
+        assert outcome.status == 0, outcome.err
+        assert f"Step 5: {most} collectives, and the ranks agree." in outcome.err
+    assert starts(tmp_path)[0]["fast_paths"]["cuda_graph"] == "used"
+
+
+class CountsCollectives(Callback):
+    def on_train_batch_start(self, *_):
+        self.patch = mock.patch("torch.distributed.all_reduce", wraps=torch.distributed.all_reduce)
+        self.calls = self.patch.start()
+
+    def on_train_batch_end(self, trainer, model, *_):
+        self.patch.stop()
+        state = torch.cat([own.flatten().float() for own in model.networks.state_dict().values()])
+        if (gather_rows(state[None], 2) == state).all():
+            said = f"Step {trainer.global_step}: {self.calls.call_count} collectives"
+            print(f"{said}, and the ranks agree.", file=sys.stderr)
 
 
 @pytest.mark.parametrize("preset", MAIN_PRESETS)

@@ -14,7 +14,10 @@ from tests.runs.processes import weights
 
 pytestmark = pytest.mark.gpu
 
-PATHS = {"maml_gb/esc50": {"cuda_graph", "triton", "vmap"}, "mmt/crnn": {"cuda_graph", "compile"}}
+PATHS = {
+    "maml_gb/esc50": {"cuda_graph", "triton", "vmap"},
+    "mmt/crnn": {"cuda_graph", "compile", "triton"},
+}
 PLAIN = "--model.fast_paths=false"
 # Triton's interpreter is slow, so it gets few frames and tasks.
 FEW_FRAMES = ["--model.frontend.hop=2000", "--model.frontend.mels=6", "--data.tasks=2"]
@@ -30,7 +33,7 @@ def tuned(cuda, fit_command):
 
     def tuned(preset):
         own = (
-            ["--model.compile=true", "--model.frontend.hop=1000"]
+            ["--model.compile=true", "--model.frontend.hop=4000", "--model.backbone.layers=1"]
             if preset == "mmt/crnn"
             else FEW_FRAMES
         )
@@ -61,8 +64,7 @@ def train(cuda, ranks, *command, **settings):
     ("path", "preset", "ranks"),
     [
         *((path, "maml_gb/esc50", n) for path in ("cuda_graph", "triton", "vmap") for n in (1, 2)),
-        *(("compile", "mmt/crnn", ranks) for ranks in (1, 2)),
-        ("cuda_graph", "mmt/crnn", 1),
+        *((path, "mmt/crnn", n) for path in ("cuda_graph", "compile") for n in (1, 2)),
     ],
 )
 def test_a_fault_on_one_rank_drops_the_path_on_all(

@@ -1,4 +1,4 @@
-"""Recurrent layers for CPUs, where the cost is the number of small operations.
+"""Recurrent layers where the cost is the number of small operations.
 
 A GRU's two directions advance together, and all that does not depend on the order of the steps is
 done outside the loops. A gradient that will be differentiated again comes from plain operations.
@@ -6,7 +6,7 @@ PyTorch's other layers are quick as they are.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -14,6 +14,48 @@ from torch import Tensor
 
 from sedmeta.ops.precision import call_in_full_precision, full_precision
 from sedmeta.ops.unrolled import CELLS
+
+WIDEST_FUSED_GRU = 128  # whose weights a GPU's registers hold
+
+
+def _advance(
+    from_input: Tensor, states: Tensor, weight: Tensor, bias: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Fill `states[1:]`. Returns each step's reset, update and hidden part, and its candidate."""
+    width = states.shape[-1]
+    gates = bias[:, None].expand_as(from_input).clone(memory_format=torch.contiguous_format)
+    gates[..., : 2 * width] += from_input[..., : 2 * width]
+    new = from_input[..., 2 * width :].clone(memory_format=torch.contiguous_format)
+    transposed = weight.mT.contiguous()
+    columns = gates, gates[..., : 2 * width], *gates.chunk(3, -1), new, states[:-1], states[1:]
+    for own, both, reset, update, from_hidden, candidate, before, after in zip(
+        *columns, strict=True
+    ):
+        own.baddbmm_(before, transposed)
+        both.sigmoid_()
+        torch.lerp(candidate.addcmul_(reset, from_hidden).tanh_(), before, update, out=after)
+    return gates, new
+
+
+def _retreat(slopes: Tensor, update: Tensor, from_above: Tensor, weight: Tensor) -> Tensor:
+    """The gradient of every state, the first too. `slopes` becomes that of the gates."""
+    of_states = torch.cat([torch.zeros_like(from_above[:1]), from_above])
+    before, after = of_states[:-1], of_states[1:]
+    columns = slopes, slopes.flatten(-2), update, before, after, after[..., None, :]
+    for slope, flat, kept, earlier, later, spread in reversed(list(zip(*columns, strict=True))):
+        slope.mul_(spread)
+        earlier.addcmul_(later, kept).baddbmm_(flat, weight)
+    return of_states
+
+
+class Loops(NamedTuple):
+    """A GRU's two loops over time, on tensors `(steps, directions, batch, ...)`."""
+
+    advance: Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
+    retreat: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+
+
+_PLAIN_LOOPS = Loops(_advance, _retreat)
 
 
 def _plain_recurrence(from_input: Tensor, state: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -27,23 +69,12 @@ def _plain_recurrence(from_input: Tensor, state: Tensor, weight: Tensor, bias: T
 class _Recurrence(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, from_input: Tensor, initial: Tensor, weight: Tensor, bias: Tensor
+        ctx: Any, from_input: Tensor, initial: Tensor, weight: Tensor, bias: Tensor, loops: Loops
     ) -> Tensor:
         """`(steps, directions, batch, 3 * width)` to states `(steps, directions, batch, width)`."""
-        width = initial.shape[-1]
-        gates = bias[:, None].expand_as(from_input).clone(memory_format=torch.contiguous_format)
-        gates[..., : 2 * width] += from_input[..., : 2 * width]
-        new = from_input[..., 2 * width :].clone(memory_format=torch.contiguous_format)
-        states = initial.new_empty(len(gates) + 1, *initial.shape)
+        states, ctx.loops = initial.new_empty(len(from_input) + 1, *initial.shape), loops
         states[0] = initial
-        transposed = weight.mT.contiguous()
-        columns = gates, gates[..., : 2 * width], *gates.chunk(3, -1), new, states[:-1], states[1:]
-        for own, both, reset, update, from_hidden, candidate, before, after in zip(
-            *columns, strict=True
-        ):
-            own.baddbmm_(before, transposed)
-            both.sigmoid_()
-            torch.lerp(candidate.addcmul_(reset, from_hidden).tanh_(), before, update, out=after)
+        gates, new = loops.advance(from_input, states, weight, bias)
         ctx.save_for_backward(gates, new, states, from_input, initial, weight, bias)
         return states[1:].clone()
 
@@ -53,8 +84,8 @@ class _Recurrence(torch.autograd.Function):
         if torch.is_grad_enabled():
             # Fresh views: an initial state may itself depend on the other inputs.
             own = [x.view_as(x) if x.requires_grad else x.detach().requires_grad_() for x in inputs]
-            return torch.autograd.grad(_plain_recurrence(*own), own, from_above, create_graph=True)
-        weight = inputs[2]
+            again = _plain_recurrence(*own)
+            return *torch.autograd.grad(again, own, from_above, create_graph=True), None
         reset, update, from_hidden = gates.chunk(3, -1)
         through_new = (1 - update) * (1 - new * new)
         through_hidden = through_new * reset
@@ -64,23 +95,13 @@ class _Recurrence(torch.autograd.Function):
             (states[:-1] - new) * update * (1 - update),
         ]
         of_gates = torch.stack([*slopes, through_hidden], -2)
-        of_states = torch.cat([torch.zeros_like(states[:1]), from_above])
-        columns = (
-            of_gates,
-            of_gates.flatten(-2),
-            update,
-            of_states[:-1],
-            of_states[1:],
-            of_states[1:, ..., None, :],
-        )
-        for slope, flat, kept, before, after, spread in reversed(list(zip(*columns, strict=True))):
-            slope.mul_(spread)
-            before.addcmul_(after, kept).baddbmm_(flat, weight)
+        of_states = ctx.loops.retreat(of_gates, update, from_above, inputs[2])
         of_input = torch.cat([of_gates[..., :2, :].flatten(-2), of_states[1:] * through_new], -1)
         by_direction = [
             x.transpose(0, 1).flatten(1, 2) for x in (of_gates.flatten(-2), states[:-1])
         ]
-        return of_input, of_states[0], by_direction[0].mT @ by_direction[1], by_direction[0].sum(1)
+        of_weight, of_bias = by_direction[0].mT @ by_direction[1], by_direction[0].sum(1)
+        return of_input, of_states[0], of_weight, of_bias, None
 
 
 def fast_gru(
@@ -93,6 +114,7 @@ def fast_gru(
     training: bool,
     bidirectional: bool,
     batch_first: bool,
+    loops: Loops = _PLAIN_LOOPS,
 ) -> tuple[Tensor, Tensor]:
     """The arguments and results of `torch.gru`, for layers with biases."""
     directions, finals = 1 + bidirectional, []
@@ -108,16 +130,20 @@ def fast_gru(
         from_input = torch.stack(in_step_order(projected.chunk(directions, -1)), 1).to(own[1].dtype)
         first = initial[directions * layer : directions * (layer + 1)].to(own[1].dtype)
         with full_precision(sequence.device):
-            states = _Recurrence.apply(
-                from_input, first, torch.stack(list(own[1::4])), torch.stack(list(own[3::4]))
-            )
+            hidden = torch.stack(list(own[1::4])), torch.stack(list(own[3::4]))
+            states = _Recurrence.apply(from_input, first, *hidden, loops)
         sequence = torch.cat(in_step_order(states.unbind(1)), -1)
         finals.append(states[-1])
     return sequence.transpose(0, 1) if batch_first else sequence, torch.cat(finals)
 
 
+def is_plain_gru(kernel: Callable, arguments: tuple) -> bool:
+    """Whether `fast_gru` can take this call: a GRU that has biases, and is not packed."""
+    return kernel is torch.gru and arguments[3] is True
+
+
 def recur_on_cpu(kernel: Callable, arguments: tuple) -> tuple[Tensor, ...]:
     """`kernel(*arguments)` for any recurrent kernel, differentiable twice."""
-    if kernel is torch.gru and arguments[3] is True:  # it has biases, and is not packed
+    if is_plain_gru(kernel, arguments):
         return fast_gru(*arguments)
     return call_in_full_precision(kernel, arguments)
