@@ -32,33 +32,49 @@ def evaluating(module: nn.Module) -> Iterator[None]:
             layer.training = training
 
 
-def measure(backbone: nn.Module, bands: int, frames: int) -> OutputShape:
-    """What `backbone` makes of clips of this size. Says what is wrong if it breaks the contract."""
-    name = type(backbone).__name__
+def output_shape(backbone: nn.Module, bands: int, frames: int) -> OutputShape:
+    """What `backbone` makes of clips of this size, from one small pass."""
+    with Tape().recording():
+        output = _trial_pass(backbone, _noise(backbone, 2, bands, frames))
+    return OutputShape(*output.shape[1:])
+
+
+def _noise(backbone: nn.Module, *shape: int) -> Tensor:
     like = next(backbone.parameters(), torch.empty(0))
-    noise = torch.randn(2, 3, bands, frames, generator=torch.Generator().manual_seed(0))
-    clips, others = noise.to(like.device, like.dtype)
-    others = torch.stack([3 * others[0] + 1, clips[1], 3 * others[2] - 1])
-    tape = Tape()
-    with torch.no_grad(), evaluating(backbone), weights_in_place(backbone), EpisodeOperations():
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(like)
+
+
+def _trial_pass(backbone: nn.Module, clips: Tensor, one_task: bool = False) -> Tensor:
+    name, operations = type(backbone).__name__, EpisodeOperations(one_task)
+    with torch.no_grad(), evaluating(backbone), weights_in_place(backbone), operations:
         try:
-            with tape.recording():
-                output = backbone(clips.clone())
-            with tape.replaying():
-                among_others = backbone(others)
-            with tape.replaying(), EpisodeOperations(one_task=True):
-                channels_last = backbone(clips.clone())
+            output = backbone(clips.clone())
         except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
             raise SedmetaError(
                 f"The backbone {name} fails on features of shape (batch, bands, frames) = "
                 f"{tuple(clips.shape)}: {error}"
             ) from error
-    found = tuple(output.shape) if isinstance(output, Tensor) else f"a {type(output).__name__}"
+    is_tensor = isinstance(output, Tensor)
     require(
-        isinstance(output, Tensor) and output.dim() == 3 and len(output) == 3 and output.numel(),
-        f"The backbone {name} must return (batch, steps, width); for a batch of 3 it gave {found}.",
+        is_tensor and output.dim() == 3 and len(output) == len(clips) and output.numel(),
+        f"The backbone {name} must return (batch, steps, width); for a batch of {len(clips)} it "
+        f"gave {tuple(output.shape) if is_tensor else f'a {type(output).__name__}'}.",
     )
     require(output.isfinite().all(), f"The backbone {name} returns NaN or infinite values.")
+    return output
+
+
+def measure(backbone: nn.Module, bands: int, frames: int) -> OutputShape:
+    """As `output_shape`, with further passes that say what is wrong if it breaks the contract."""
+    name, tape = type(backbone).__name__, Tape()
+    clips, others = _noise(backbone, 2, 3, bands, frames)
+    others = torch.stack([3 * others[0] + 1, clips[1], 3 * others[2] - 1])
+    with tape.recording():
+        output = _trial_pass(backbone, clips)
+    with tape.replaying():
+        among_others = _trial_pass(backbone, others)
+    with tape.replaying():
+        channels_last = _trial_pass(backbone, clips, one_task=True)
     require(
         (output[1] - among_others[1]).abs().max() <= 1e-4 * output.abs().max(),
         f"In eval mode, {name}'s output for a clip changes with the other clips in the batch, or "

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from sedmeta.audio.frontend import FrontEnd
-from sedmeta.backbones.contract import measure
+from sedmeta.backbones.contract import output_shape
 from sedmeta.backbones.modes import LayerModes
 from sedmeta.checkpoints.reading import Checkpoint
 from sedmeta.core.batches import DataSummary
@@ -115,7 +115,7 @@ class Model(RecordsArguments, nn.Module):
         """Measure the backbone on this data, and build a head if there is none that suits it."""
         previous, self.summary, device = self.summary, summary, self._like().device
         self.modes.note_wishes()
-        self.output_shape = measure(self.backbone, *self.silent_features().shape)
+        self.output_shape = output_shape(self.backbone, *self.silent_features().shape)
         if previous is None or self.head_depends_on(previous) != self.head_depends_on(summary):
             self.build_head(summary, self.output_shape.width)
             nn.Module.to(self, device, self.dtype if self.dtype == torch.float64 else None)
