@@ -34,7 +34,8 @@ class Variation:
         size, (bands, frames) = (tasks, features.shape[1]), features.shape[2:]
 
         def own(drawn: np.ndarray) -> Tensor:
-            return torch.from_numpy(drawn[own_share(tasks)]).flatten(0, 1).to(features.device)
+            values = torch.from_numpy(drawn[own_share(tasks)]).flatten(0, 1)
+            return values.to(features.device, non_blocking=True)
 
         clips = features.flatten(0, 1)
         if self.time_shift:

@@ -121,7 +121,8 @@ class SimpleShot(SimpleShotModel, _Pretrained):
         classes, size = _classes_of_clips(batch), (batch.total_tasks, features.shape[1])
 
         def own(drawn: np.ndarray) -> Tensor:
-            return torch.from_numpy(drawn[own_share(batch.total_tasks)]).to(self.device)
+            values = torch.from_numpy(drawn[own_share(batch.total_tasks)])
+            return values.to(self.device, non_blocking=True)
 
         if self.class_shifts:
             shifts = np.array([0, *self.class_shifts])
