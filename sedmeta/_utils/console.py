@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import warnings
 
 _LIGHTNING_NOTICES = (
@@ -20,7 +21,9 @@ def is_first_rank() -> bool:
 
 def report_on_stderr() -> None:
     logger = logging.getLogger("sedmeta")
-    logger.handlers = [logging.StreamHandler()]
+    logger.handlers = [handler := logging.StreamHandler()]
+    if sys.stderr.isatty():  # a message wipes the bars, which their next update draws below it
+        handler.setFormatter(logging.Formatter("\r\x1b[J%(message)s"))
     logger.setLevel(logging.INFO if is_first_rank() else logging.WARNING)
     # Lightning's notices and hints are for those who build the Trainer themselves.
     for name in _LIGHTNING_NOTICES:

@@ -1,11 +1,13 @@
 """The options of `sedmeta classify`."""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 
 from sedmeta._utils.lazy import heavy_imports
 from sedmeta.cli.audio_options import add_audio, call_with, exit_status
 from sedmeta.cli.command import Commands, add_command
+from sedmeta.cli.printing import print_table
 from sedmeta.core.errors import require
 
 
@@ -23,7 +25,9 @@ def classify(arguments: Namespace) -> int:
         "Name a run and then the audio, or give --pretrained NAME and the audio.",
     )
     outcome = call_with(classify, arguments)
-    if arguments.out is None:
+    if arguments.out is None and sys.stdout.isatty():
+        print_table([Label._fields, *outcome.rows], digits=3)
+    elif arguments.out is None:
         print(table_as_text([Label._fields, *outcome.rows], ","), end="")
     return exit_status(outcome.failures)
 

@@ -1,12 +1,9 @@
 """What the commands share."""
 
 import argparse
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-from sedmeta._utils.console import is_first_rank
 
 Commands = Any  # argparse keeps the type of `add_subparsers` private
 
@@ -53,9 +50,3 @@ def add_scorer(parser: argparse.ArgumentParser) -> None:
         default="sedmeta",
         help="compute a detector's figures with an official tool",
     )
-
-
-def print_json(results: object) -> None:
-    """On stdout, and from the first rank only."""
-    if is_first_rank():
-        print(json.dumps(results, indent=2, ensure_ascii=False))

@@ -9,7 +9,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from sedmeta._utils.lazy import heavy_imports
-from sedmeta.cli.command import Commands, add_allow, add_command, add_scorer, print_json
+from sedmeta.cli.command import Commands, add_allow, add_command, add_scorer
+from sedmeta.cli.printing import print_results, print_table
 from sedmeta.core.errors import require
 
 
@@ -19,7 +20,7 @@ def demo(arguments: Namespace) -> None:
         from sedmeta.studies.demo import demo
 
     with tempfile.TemporaryDirectory() as scratch:
-        print_json(demo(arguments.out or scratch))
+        print_results(demo(arguments.out or scratch))
 
 
 def list_presets(arguments: Namespace) -> None:
@@ -32,9 +33,7 @@ def list_presets(arguments: Namespace) -> None:
         presets = {name: read_yaml(path)["description"] for name, path in sweep_names().items()}
     else:
         presets = descriptions(DATA_MODULES if arguments.data else EXPERIMENTS)
-    width = max(map(len, presets))
-    for name, description in presets.items():
-        print(f"{name:{width}}  {description}")
+    print_table(list(presets.items()))
 
 
 def fit(arguments: Namespace) -> None:
@@ -64,7 +63,7 @@ def fit(arguments: Namespace) -> None:
             wandb=Wandb(arguments.wandb, **settings) if arguments.wandb else None,
             checkpoint_minutes=arguments.checkpoint_minutes,
         )
-    print_json(results)
+    print_results(results)
 
 
 def _output_on_stderr() -> contextlib.AbstractContextManager:
@@ -107,7 +106,7 @@ def test(arguments: Namespace) -> None:
             against=arguments.against,
             resamples=arguments.resamples,
         )
-    print_json(results)
+    print_results(results)
 
 
 def add_commands(commands: Commands) -> None:

@@ -1,9 +1,11 @@
 """The options of `sedmeta score`."""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 
-from sedmeta.cli.command import Commands, add_command, add_scorer, print_json
+from sedmeta.cli.command import Commands, add_command, add_scorer
+from sedmeta.cli.printing import print_json, print_table
 
 _OPTIONS = ("threshold", "scorer", "only_scored", "collar", "iou", "against", "resamples", "seed")
 _OVERALL_ROWS = {
@@ -32,12 +34,7 @@ def score(arguments: Namespace) -> None:
         if header[4] + suffix in results:
             figures = (results.get(name + suffix) for name in header[4:])
             rows.append([title, *([""] * 3 if suffix else totals), *figures])
-    width = max(len(row[0]) for row in [header, *rows])
-    for name, *cells in [header, *rows]:
-        cells = ["-" if cell is None else cell for cell in cells]
-        texts = (f"{cell:.6f}" if isinstance(cell, float) else str(cell) for cell in cells)
-        columns = zip(texts, header[1:], strict=True)
-        print(f"{name:{width}}", *(text.rjust(max(9, len(heading))) for text, heading in columns))
+    print_table([header, *rows], digits=3 if sys.stdout.isatty() else 6)
 
 
 def add_commands(commands: Commands) -> None:
