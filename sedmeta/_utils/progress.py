@@ -6,18 +6,18 @@ from typing import Any
 
 from tqdm import tqdm
 
-LOG_SECONDS = 30, 600  # the least and the most between two lines
+_LEAST_SECONDS, _MOST_SECONDS = 30, 600  # between two lines of a log
 
 
 class _LogLines(tqdm):
     """Each line waits a fifth of the time so far, so that a day's work takes about 160."""
 
-    has_spoken = False
+    due: float = _LEAST_SECONDS
 
     def display(self, msg: str | None = None, pos: int | None = None) -> Any:
-        if msg is None or self.has_spoken:  # an empty message is the last, from `close`
-            self.has_spoken, (least, most) = True, LOG_SECONDS
-            self.mininterval = min(max(self.format_dict["elapsed"] / 5, least), most)
+        seconds, is_last = self.format_dict["elapsed"], msg == ""
+        if seconds >= self.due or (is_last and self.due > _LEAST_SECONDS):
+            self.due = seconds + min(max(seconds / 5, _LEAST_SECONDS), _MOST_SECONDS)
             print(self, file=sys.stderr, flush=True)
 
 
@@ -26,7 +26,7 @@ def progress(description: str, unit: str, items: Iterable | None = None, **optio
     if sys.stderr.isatty():
         options = {"mininterval": 0.2, "delay": 1, "dynamic_ncols": True} | options
         return tqdm(items, description, unit=unit, **options)
-    options |= {"mininterval": LOG_SECONDS[0], "miniters": 1, "delay": 1e-9, "leave": False}
+    options |= {"mininterval": 1, "miniters": 1, "delay": 1, "leave": False}
     shown = _LogLines(items, description, unit=unit, **options)
     if not shown.disable:
         count = "{n_fmt} of {total_fmt} after {elapsed}, {remaining} to go"

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 import soxr
+from tqdm import tqdm
 
 from sedmeta._utils.parallel import map_files
+from sedmeta._utils.progress import progress
 from sedmeta.audio.notices import gathering_notices, notice
-from sedmeta.audio.opening import AudioFile, open_audio
+from sedmeta.audio.opening import AudioFile, open_audio, stated_frames
 from sedmeta.audio.waveforms import as_mono, loudest_start, notice_lost_band
 from sedmeta.core.errors import SedmetaError, refuse_problems, require
 
@@ -102,7 +104,8 @@ def inspect_audio(path: Path) -> AudioInfo:
 @gathering_notices()
 def file_seconds(paths: Sequence[Path]) -> list[float]:
     """Each file's length. All unusable files are refused together."""
-    results = list(map_files(inspect_audio, paths, group=32))
+    inspected = map_files(inspect_audio, paths, group=32)
+    results = list(progress("Opening", "file", inspected, total=len(paths), leave=False))
     refuse_problems([str(r) for r in results if isinstance(r, SedmetaError)], UNUSABLE_FILES)
     return [result.seconds for result in results if isinstance(result, AudioInfo)]
 
@@ -138,10 +141,13 @@ def decode_excerpt(excerpt: Excerpt) -> tuple[np.ndarray, int]:
 
 
 def stream_audio(
-    path: Path, rate: int, start: float = 0.0, channel: int | None = None
+    path: Path, rate: int, start: float = 0.0, channel: int | None = None, shown: bool = False
 ) -> Iterator[np.ndarray]:
-    """A recording of any length, from the time `start` on, as consecutive mono blocks at `rate`."""
-    with closing(open_audio(path)) as file:
+    """A recording of any length, from the time `start` on, as consecutive mono blocks at `rate`.
+
+    If `shown`, a long one has a progress bar of its own.
+    """
+    with closing(open_audio(path)) as file, _bar_for(file, shown) as bar:
         resampler = soxr.ResampleStream(file.rate, rate, 1) if file.rate != rate else None
         first = round(start * file.rate)
         for block in _checked_blocks(file, path, first, None, 2**20 // file.channels):
@@ -150,8 +156,15 @@ def stream_audio(
             if rate < file.rate:
                 notice_lost_band(samples, resampled, rate, path)
             yield resampled
+            first += len(block)
+            bar.update(first // file.rate - bar.n)
         if resampler:
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
+def _bar_for(file: AudioFile, shown: bool) -> tqdm:
+    seconds = (stated_frames(file) or 0) // file.rate or None
+    return progress("Recording", "second", total=seconds, leave=False, disable=not shown)
 
 
 def heard_blocks(

@@ -75,6 +75,11 @@ def open_audio(path: Path) -> AudioFile:
     return file
 
 
+def stated_frames(file: AudioFile) -> int | None:
+    """Its `frames`, unless all of it would have to be decoded to count them."""
+    return file.frames if isinstance(file, _PlainWav | _SndFile) else None
+
+
 def _with_ffmpeg(path: Path) -> AudioFile:
     from sedmeta.audio.ffmpeg import FFmpegFile  # slow to import, and most files never need it
 

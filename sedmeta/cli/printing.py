@@ -12,8 +12,10 @@ from sedmeta._utils.console import is_first_rank
 _MEANINGS = {
     "acc": "accuracy",
     "map": "mean average precision",
-    "macro_precision": "precision, averaged over classes",
-    "acc_transductive": "accuracy, queries batched together",
+    "macro_precision": "mean precision of the classes",
+    "acc_transductive": "with queries scored together",
+    "map_transductive": "likewise",
+    "macro_precision_transductive": "likewise",
     "event_f1": "F1 of events",
     "psds1": "PSDS, strict on timing",
     "psds2": "PSDS, strict on confusions",

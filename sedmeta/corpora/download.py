@@ -77,15 +77,16 @@ def _fetch(archive: Archive, file: Path) -> None:
 
 
 def _unpack(file: Path, staging: Path) -> None:
-    log.info(f"Unpacking {file.name}.")
+    title = f"Unpacking {file.name}"
     shutil.rmtree(staging, ignore_errors=True)
     try:
         if file.suffix == ".zip":
             with zipfile.ZipFile(file) as packed:
-                packed.extractall(staging)  # it keeps every name inside, and makes no links
+                # It keeps every name inside, and makes no links.
+                packed.extractall(staging, progress(title, "file", packed.namelist()))
         else:
             with tarfile.open(file) as members:
-                members.extractall(staging, filter="data")
+                members.extractall(staging, progress(title, "file", members), filter="data")
     except (tarfile.TarError, zipfile.BadZipFile) as error:
         raise SedmetaError(f"{file} was not unpacked: {error}.") from error
 

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 from sedmeta._utils.console import is_first_rank, report_on_stderr
 from sedmeta._utils.lazy import heavy_imports
 from sedmeta._utils.parallel import usable_cores
+from sedmeta._utils.progress import progress
 from sedmeta.core.errors import Preempted, SedmetaError, require
 from sedmeta.studies.other_tests import ensure_tested
 from sedmeta.studies.sweep_plan import Job
@@ -45,12 +46,18 @@ def run_here(jobs: list[Job], at_once: int | None, wandb: str | None) -> dict[st
     threads = max(1, min(usable_cores(), torch.get_num_threads()) // at_once)
     workers = [_Worker(gpus[slot % len(gpus)], threads, wandb) for slot in range(at_once)]
     failures: dict[str, str] = {}
-    with _signals_raise():
+    log.info(f"Runs: {len(jobs)}, {at_once} at a time. Each has a .log beside its folder.")
+    # On a terminal only: a log has a line for each run.
+    bar = progress(
+        "Sweep", "run", total=len(jobs), delay=0, mininterval=0, leave=False, disable=None
+    )
+    with _signals_raise(), bar:
         try:
             for done, (job, failure) in enumerate(_outcomes(workers, deque(jobs)), 1):
                 failures |= {job.name: failure} if failure else {}
                 outcome = "failed" if failure else "is finished"
                 log.info(f"[{done}/{len(jobs)}] {job.name} {outcome}.")
+                bar.update()
         finally:
             _stop(workers)
     return failures

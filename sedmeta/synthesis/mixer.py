@@ -131,7 +131,8 @@ class Mixer:
 
         try:
             folder.mkdir()
-            results = list(progress(part, "clip", map_files(write, range(count)), total=count))
+            written = map_files(write, range(count))
+            results = list(progress(f"Mixing {part}", "clip", written, total=count))
         except OSError as error:
             raise SedmetaError(str(error)) from error
         rows = (row for result in results if isinstance(result, list) for row in result)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sedmeta._utils.files import require_new_folder, write_text
 from sedmeta._utils.parallel import map_files
+from sedmeta._utils.progress import progress
 from sedmeta.audio.decoding import AudioInfo, find_audio, inspect_audio
 from sedmeta.audio.notices import gathering_notices
 from sedmeta.audio.opening import SAMPLE_RATES
@@ -98,7 +99,8 @@ def synthesize(
 
     mixer = Mixer(round(seconds * rate), rate, variety, max_events, seed)
     paths = [clip.path for clip in corpus.clips] + others
-    tried = dict(zip(paths, map_files(lambda p: mixer.sound(p).is_cut, paths), strict=True))
+    read = map_files(lambda path: mixer.sound(path).is_cut, paths)
+    tried = dict(zip(paths, progress("Reading", "sound", read, total=len(paths)), strict=True))
     recorded = scenery + (field if field_share else [])
     infos = dict(zip(recorded, map_files(inspect_audio, recorded, group=32), strict=True))
     failures = [str(r) for r in (*tried.values(), *infos.values()) if isinstance(r, SedmetaError)]

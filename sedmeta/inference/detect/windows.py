@@ -39,7 +39,7 @@ def _windows(model: DetectionModel, path: Path) -> Iterator[_Window]:
     def window(first: int) -> _Window:
         return _Window(first, held[round(first * step) - dropped :][:length], dropped + len(held))
 
-    for block in stream_audio(path, rate):
+    for block in stream_audio(path, rate, shown=True):
         held = np.concatenate([held, block])
         while round(first * step) + length + OVERHANG_SECONDS * rate < dropped + len(held):
             yield window(first)
