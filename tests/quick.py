@@ -4,6 +4,7 @@ FEW_SHOT = [
     *("--trainer.max_steps=3", "--data.steps_per_epoch=2", "--data.seconds=0.5"),
     *("--data.tasks=3", "--data.validation_tasks=4", "--data.test_tasks=7"),
 ]
+FIRST_STAGE = "--stages.classifier.trainer.max_steps=2"
 SMALL_MAML = [*FEW_SHOT, "--model.frontend.mels=24", "--model.inner_steps=1"]
 DETECTION = [
     *("--trainer.max_steps=3", "--data.steps_per_epoch=2", "--data.seconds=1"),

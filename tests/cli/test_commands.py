@@ -24,6 +24,7 @@ def test_every_preset_runs(sedmeta, preset, corpus, tmp_path):
     root = corpus(layout)
     options = quick.DETECTION if layout in ("desed", "recordings") else quick.FEW_SHOT
     options = [*options, "--trainer.devices=1"]
+    options += [quick.FIRST_STAGE] * ("stages" in load_preset(preset))
     options += small_stand_ins(preset, tmp_path / ".model")
     results = sedmeta("fit", preset, "--out", tmp_path, "--data.root", root, *options).json
     assert all(0 <= value <= 1 for value in results.values())

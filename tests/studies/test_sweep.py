@@ -23,6 +23,7 @@ def test_every_sweep_runs_and_reports(sedmeta, corpus, name, tmp_path, forked_wo
         *(quick.DETECTION if detects else quick.FEW_SHOT),
         "--trainer.max_steps=1",
         "--model.frontend.mels=16",
+        *[quick.FIRST_STAGE] * name.startswith("cpu_best_few_shot"),
     ]
     roots = [f"--root={layout}={corpus(layout)}" for layout in layouts]
     outcome = sedmeta("sweep", name, "--out", tmp_path / name, "--seeds", 0, *roots, *options)
@@ -30,7 +31,7 @@ def test_every_sweep_runs_and_reports(sedmeta, corpus, name, tmp_path, forked_wo
     assert sedmeta("report", tmp_path / name, "--out", tmp_path / "report").status == 0
     report = (tmp_path / "report/report.md").read_text()
     assert report.count("\n## ") == (
-        4 if name == "few_shot_methods" else 2 if "few_shot" in name else 1
+        4 if name == "few_shot_methods" else 2 if name.endswith("few_shot") else 1
     )
     rows = sum(
         line.startswith("| ") and not line.startswith("| system") for line in report.splitlines()
