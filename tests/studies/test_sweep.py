@@ -30,9 +30,8 @@ def test_every_sweep_runs_and_reports(sedmeta, corpus, name, tmp_path, forked_wo
     assert outcome.status == 0, outcome.err
     assert sedmeta("report", tmp_path / name, "--out", tmp_path / "report").status == 0
     report = (tmp_path / "report/report.md").read_text()
-    assert report.count("\n## ") == (
-        4 if name == "few_shot_methods" else 2 if name.endswith("few_shot") else 1
-    )
+    corpora = {"few_shot_methods": 4, "cpu_few_shot_methods": 2, "cpu_best_few_shot": 2}
+    assert report.count("\n## ") == corpora.get(name, 1)
     rows = sum(
         line.startswith("| ") and not line.startswith("| system") for line in report.splitlines()
     )
