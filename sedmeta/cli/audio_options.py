@@ -35,13 +35,13 @@ def exit_status(failures: Sequence[str]) -> int:
 
 def add_audio(parser: ArgumentParser, table_required: bool = True) -> None:
     """Add the audio to read and the table to write."""
-    parser.add_argument("audio", type=Path, nargs="+", help="files and folders")
+    parser.add_argument("audio", type=Path, nargs="+", help="audio files and folders")
     parser.add_argument(
         "--out",
         type=Path,
         required=table_required,
         metavar="TABLE",
-        help="commas if .csv, else tabs",
+        help="the table to write: comma-separated if it ends in .csv, or else tab-separated",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
     add_allow(parser)
@@ -54,7 +54,7 @@ def add_event_outputs(parser: ArgumentParser) -> None:
         nargs="?",
         const=True,
         metavar="DIR",
-        help="draw each recording (default: beside the table)",
+        help="draw each recording's spectrogram and events (default DIR: beside the table)",
     )
     parser.add_argument(
         "--clips", type=Path, metavar="DIR", help="save each event's sound, in a folder per label"
@@ -62,5 +62,5 @@ def add_event_outputs(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--shard",
         metavar="I/N",
-        help="be job I of N, which share the recordings and fill one table",
+        help="run as job I of N, which divide the recordings and write to the same table",
     )

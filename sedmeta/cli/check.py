@@ -10,7 +10,7 @@ from sedmeta.core.errors import require
 
 
 def check(arguments: Namespace) -> int:
-    """Report the counts and every problem of a corpus, or try a backbone or the device."""
+    """Look for problems in a corpus, a backbone or this computer's GPUs, before training."""
     require(
         sum(map(bool, (arguments.folder, arguments.backbone, arguments.device))) == 1,
         "Name one thing to check: a folder, --backbone CLASS_PATH or --device.",
@@ -38,20 +38,22 @@ def check(arguments: Namespace) -> int:
 def add_commands(commands: Commands) -> None:
     """Add `check` to the command line."""
     parser = add_command(commands, "check", check)
-    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("folder", type=Path, nargs="?", help="a corpus")
     parser.add_argument(
-        "--device", action="store_true", help="try the GPUs, or the CPU, with no data"
+        "--device", action="store_true", help="try training on the GPUs, or the CPU; needs no data"
     )
-    parser.add_argument("--backbone", metavar="CLASS_PATH")
+    parser.add_argument("--backbone", metavar="CLASS_PATH", help="a network, as module.Class")
     parser.add_argument(
         "--init_args", type=json.loads, metavar="JSON", help="the backbone's arguments"
     )
     parser.add_argument(
-        "--bands", type=int, default=128, help="of the backbone's input (default 128)"
+        "--bands", type=int, default=128, help="frequency bands of its input (default 128)"
     )
-    parser.add_argument("--frames", type=int, default=157, help="likewise (default 157)")
+    parser.add_argument(
+        "--frames", type=int, default=157, help="time frames of its input (default 157)"
+    )
     for name, default in {"ways": 5, "shots": 1, "queries": 1}.items():
         parser.add_argument(
             f"--data.{name}", dest=name, type=int, default=default, metavar="N",
-            help=f"of the episodes to check for (default {default})",
+            help=f"check that the corpus allows tasks with N {name} (default {default})",
         )  # fmt: skip

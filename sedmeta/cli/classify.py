@@ -42,7 +42,7 @@ def add_commands(commands: Commands) -> None:
     for action in parser._actions:
         action.required = False
     parser.add_argument(
-        "--support", type=Path, metavar="DIR", help="a folder of examples per class"
+        "--support", type=Path, metavar="DIR", help="your examples, in a subfolder for each class"
     )
     parser.add_argument(
         "--pretrained",
@@ -54,16 +54,21 @@ def add_commands(commands: Commands) -> None:
         nargs="*",
         action="extend",
         metavar="WORDS",
-        help="classes by name, for CLAP; the names of --support's folders then count too",
+        help="the classes in words, for CLAP; --support's subfolder names are then read too",
     )
     parser.add_argument(
         "--background",
         type=Path,
         action="append",
         metavar="DIR",
-        help='examples of "none of these"',
+        help='examples of all other sounds, which are labelled "none of these"',
     )
     parser.add_argument(
-        "--threshold", type=float, metavar="P", help='with less confidence, say "none of these"'
+        "--threshold",
+        type=float,
+        metavar="P",
+        help='label a clip "none of these" if its confidence is below P',
     )
-    parser.add_argument("--top", type=int, metavar="N", help="rows for each clip (default 1)")
+    parser.add_argument(
+        "--top", type=int, metavar="N", help="give each clip's N likeliest classes (default 1)"
+    )

@@ -29,24 +29,27 @@ def add_allow(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="MODULE",
-        help="a module of your own that the checkpoint may import",
+        help="let the checkpoint import this module, such as that of your own backbone",
     )
 
 
 def add_scorer(parser: argparse.ArgumentParser) -> None:
     """Add the options of commands that score detections."""
     parser.add_argument(
-        "--against", type=Path, metavar="OTHER", help="give paired differences from this system"
+        "--against",
+        type=Path,
+        metavar="OTHER",
+        help="also give the differences from this other system, with intervals",
     )
     parser.add_argument(
         "--resamples",
         type=int,
         metavar="N",
-        help="of the clips, for intervals (default 1000; 0: none)",
+        help="bootstrap resamples for the intervals (default 1000; 0 for none)",
     )
     parser.add_argument(
         "--scorer",
         choices=["sedmeta", "sed_scores_eval", "psds_eval"],
         default="sedmeta",
-        help="compute a detector's figures with an official tool",
+        help="compute a detector's metrics with an official DCASE tool (default: sedmeta's own)",
     )

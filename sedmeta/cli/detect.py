@@ -24,14 +24,22 @@ def add_commands(commands: Commands) -> None:
         commands,
         "detect",
         detect,
-        options="Name several runs before the audio to use the mean of their scores. The decoding "
-        "may be changed: --model.median_seconds 0.2, --model.boxes true, --model.network teacher.",
+        options="Name several runs before the audio to average their scores. You may also change "
+        "the decoding: --model.median_seconds 0.2, --model.boxes true, --model.network teacher.",
     )
     parser.add_argument("run", type=Path, help="a run folder or a checkpoint")
     add_audio(parser)
-    parser.add_argument("--threshold", type=float, help="in place of each class's tuned one")
-    parser.add_argument("--format", choices=FORMATS, help="(default task4)")
     parser.add_argument(
-        "--scores", type=Path, metavar="DIR", help="keep frame scores here, and reuse them"
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="one threshold for all classes (default: each one's tuned threshold)",
+    )
+    parser.add_argument("--format", choices=FORMATS, help="the table's format (default task4)")
+    parser.add_argument(
+        "--scores",
+        type=Path,
+        metavar="DIR",
+        help="save the frame scores here, so that later calls can reuse them",
     )
     add_event_outputs(parser)

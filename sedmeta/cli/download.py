@@ -17,5 +17,5 @@ def download(arguments: Namespace) -> None:
 def add_commands(commands: Commands) -> None:
     """Add `download` to the command line."""
     parser = add_command(commands, "download", download)
-    parser.add_argument("name", help=", ".join(CORPORA))
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("name", help=f"one of {', '.join(CORPORA)}")
+    parser.add_argument("folder", type=Path, help="where to put it")

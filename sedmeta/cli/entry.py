@@ -29,7 +29,9 @@ from sedmeta.core.errors import Preempted, SedmetaError, suggestion
 def make_parser() -> argparse.ArgumentParser:
     """The parser of all the commands."""
     parser = argparse.ArgumentParser(
-        "sedmeta", description="Recognise sounds when labels are scarce."
+        "sedmeta",
+        description="Recognise sounds when labels are scarce.",
+        epilog="Start with `sedmeta demo`. `sedmeta COMMAND --help` explains a command.",
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

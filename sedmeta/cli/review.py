@@ -20,13 +20,17 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "table", type=Path, help="an event table, or a folder with one for each recording"
     )
-    parser.add_argument("audio", type=Path, nargs="+", help="files and folders")
-    parser.add_argument("--out", type=Path, metavar="PAGE", help="(default review.html)")
+    parser.add_argument("audio", type=Path, nargs="+", help="the recordings: files and folders")
+    parser.add_argument(
+        "--out", type=Path, metavar="PAGE", help="the page to write (default review.html)"
+    )
     parser.add_argument(
         "--sample",
         type=int,
         metavar="N",
-        help="show at most N events, across the confidences (default 500)",
+        help="show at most N events, sampled from all levels of confidence (default 500)",
     )
-    parser.add_argument("--labels", nargs="+", metavar="LABEL", help="show only these")
+    parser.add_argument(
+        "--labels", nargs="+", metavar="LABEL", help="show only events with these labels"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace the page if it exists")

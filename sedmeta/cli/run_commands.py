@@ -24,7 +24,7 @@ def demo(arguments: Namespace) -> None:
 
 
 def list_presets(arguments: Namespace) -> None:
-    """Show the presets."""
+    """Show the presets that `fit` can train."""
     from sedmeta.config.presets import DATA_MODULES, EXPERIMENTS, descriptions
     from sedmeta.config.yaml_files import read_yaml
     from sedmeta.studies.sweep_plan import sweep_names
@@ -37,7 +37,7 @@ def list_presets(arguments: Namespace) -> None:
 
 
 def fit(arguments: Namespace) -> None:
-    """Train, then test the best checkpoint. The same command again resumes."""
+    """Train a model, then test its best checkpoint. The same command again resumes."""
     if any(re.match(r"--(print_config|[\w.]+\.help)\b", word) for word in arguments.options):
         _explain(arguments)
         return
@@ -91,7 +91,7 @@ def _explain(arguments: Namespace) -> None:
 
 
 def test(arguments: Namespace) -> None:
-    """Evaluate a run or checkpoint, or an ensemble of several, on other data too."""
+    """Evaluate a trained run, or an ensemble of several, on its own data or on other data."""
     with heavy_imports():
         from sedmeta.runs.evaluation import evaluate
 
@@ -115,8 +115,8 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--out", type=Path, help="keep the sounds and runs in this new folder")
 
     parser = add_command(commands, "list", list_presets)
-    parser.add_argument("--data", action="store_true", help="the data presets instead")
-    parser.add_argument("--sweeps", action="store_true", help="the sweeps instead")
+    parser.add_argument("--data", action="store_true", help="show the data presets instead")
+    parser.add_argument("--sweeps", action="store_true", help="show the sweeps instead")
 
     parser = add_command(
         commands,
@@ -127,15 +127,21 @@ def add_commands(commands: Commands) -> None:
         "--trainer.devices 4, --seed_everything 1. --print_config shows them all.",
     )
     parser.add_argument("preset", help="a name from `sedmeta list`, or a YAML file")
-    parser.add_argument("--out", type=Path, metavar="RUN", help="the run folder")
+    parser.add_argument(
+        "--out", type=Path, metavar="RUN", help="the folder for the checkpoints and results"
+    )
     parser.add_argument(
         "--data", metavar="NAME", help="a data preset, in place of the preset's own"
     )
-    parser.add_argument("--init_from", metavar="RUN", help="start from this run's matching weights")
+    parser.add_argument(
+        "--init_from", metavar="RUN", help="start from this run's weights, where they fit"
+    )
     parser.add_argument("--wandb", metavar="PROJECT", help="log to this Weights & Biases project")
-    parser.add_argument("--wandb.group", metavar="NAME")
-    parser.add_argument("--wandb.tags", nargs="+", default=(), metavar="TAG")
-    parser.add_argument("--wandb.offline", action="store_true", help="log to RUN/wandb only")
+    parser.add_argument("--wandb.group", metavar="NAME", help="the W&B run's group")
+    parser.add_argument("--wandb.tags", nargs="+", default=(), metavar="TAG", help="its tags")
+    parser.add_argument(
+        "--wandb.offline", action="store_true", help="log only to RUN/wandb, to sync later"
+    )
     parser.add_argument("--wandb.artifacts", action="store_true", help="upload the best checkpoint")
     parser.add_argument("--wandb.audio", action="store_true", help="upload four test recordings")
     parser.add_argument(
@@ -150,8 +156,8 @@ def add_commands(commands: Commands) -> None:
         commands,
         "test",
         test,
-        options="Options of the data and the Trainer may follow, and those of the model that "
-        "need no training: --data.root DIR, --data.shots 5, --model.median_seconds 0.2.",
+        options="You may add options of the data and the Trainer, and those of the model that "
+        "can change after training: --data.root DIR, --data.shots 5, --model.median_seconds 0.2.",
     )
     parser.add_argument("run", type=Path, nargs="+", help="run folders or checkpoints")
     parser.add_argument("--data", metavar="NAME", help="a data preset, in place of the run's own")

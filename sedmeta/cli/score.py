@@ -43,20 +43,25 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "predictions",
         type=Path,
-        help="an event table, or a folder of tables by recording or threshold, or of frame scores",
+        help="an event table, or a folder of tables (by recording or threshold) or frame scores",
     )
     parser.add_argument(
         "--truth",
         type=Path,
         required=True,
         metavar="TABLE",
-        help="or a folder with one for each recording",
+        help="the true events, or a folder with a table for each recording",
     )
     parser.add_argument(
-        "--durations", type=Path, metavar="TABLE", help="of the clips; PSDS needs them"
+        "--durations",
+        type=Path,
+        metavar="TABLE",
+        help="each clip's length; without it you get only event F1",
     )
     parser.add_argument(
-        "--threshold", type=float, help="for F1 (default: 0.5, or all of a table's events)"
+        "--threshold",
+        type=float,
+        help="the least score that counts in F1 (default: 0.5, or all of a table's events)",
     )
     parser.add_argument(
         "--only_scored",
@@ -64,14 +69,17 @@ def add_commands(commands: Commands) -> None:
         help="leave out the clips that have no frame scores, which otherwise count as missed",
     )
     parser.add_argument(
-        "--collar", type=float, metavar="SECONDS", help="how far an end may be out (default 0.2)"
+        "--collar",
+        type=float,
+        metavar="SECONDS",
+        help="the tolerance on onsets and offsets (default 0.2)",
     )
     parser.add_argument(
         "--iou",
         type=float,
         metavar="P",
-        help="match by intersection over union instead, such as 0.3",
+        help="match events whose intersection over union is above P, in place of --collar",
     )
-    parser.add_argument("--seed", type=int, help="of the resamples (default 0)")
-    parser.add_argument("--json", action="store_true", help="print the overall figures as JSON")
+    parser.add_argument("--seed", type=int, help="the seed of the resamples (default 0)")
+    parser.add_argument("--json", action="store_true", help="print the overall metrics as JSON")
     add_scorer(parser)

@@ -8,7 +8,7 @@ from sedmeta.core.errors import require
 
 
 def sweep(arguments: Namespace) -> None:
-    """Make a grid of runs over seeds. The same command again skips those that are finished."""
+    """Train a grid of settings and seeds. The same command again skips finished runs."""
     from sedmeta.studies.sweeps import sweep
 
     require(
@@ -35,19 +35,34 @@ def add_commands(commands: Commands) -> None:
         commands, "sweep", sweep, options="Options for every run may follow, as for fit."
     )
     parser.add_argument("file", help="a name from `sedmeta list --sweeps`, or a YAML file")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument(
-        "--data.root", dest="only_root", metavar="DIR", help="the sweep's first corpus"
+        "--out", type=Path, required=True, metavar="DIR", help="the folder for all the runs"
     )
     parser.add_argument(
-        "--root", action="append", default=[], metavar="NAME=DIR", help="any of its corpora"
+        "--data.root",
+        dest="only_root",
+        metavar="DIR",
+        help="where the sweep's first or only corpus is",
     )
-    parser.add_argument("--seeds", type=int, nargs="+", metavar="N", help="in place of the file's")
+    parser.add_argument(
+        "--root",
+        action="append",
+        default=[],
+        metavar="NAME=DIR",
+        help="where a corpus is, such as esc50=data/esc50; give it once for each",
+    )
+    parser.add_argument(
+        "--seeds",
+        type=int,
+        nargs="+",
+        metavar="N",
+        help="use these seeds, in place of the sweep's own",
+    )
     parser.add_argument(
         "--jobs", type=int, metavar="N", help="runs at a time (default: one per GPU)"
     )
     parser.add_argument(
-        "--slurm", action="store_true", help="write DIR/array.sbatch, and run nothing"
+        "--slurm", action="store_true", help="only write a SLURM job array, DIR/array.sbatch"
     )
     parser.add_argument("--wandb", metavar="PROJECT", help="log each run to Weights & Biases")
 
@@ -56,5 +71,9 @@ def add_commands(commands: Commands) -> None:
         "folders", type=Path, nargs="+", metavar="DIR", help="runs, or folders of runs"
     )
     parser.add_argument(
-        "--out", type=Path, default="report", metavar="DIR", help="(default: report)"
+        "--out",
+        type=Path,
+        default="report",
+        metavar="DIR",
+        help="the folder to write (default report)",
     )
