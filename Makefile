@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-gpu lint bench
+.PHONY: install demo test test-gpu lint bench picture
 
 install: $(INSTALLED)
 
@@ -28,3 +28,10 @@ lint: install
 
 bench: install
 	$(BIN)/python -m tests.benchmarks $(ROWS)
+
+# The README's picture, in fewer colours.
+picture: install
+	demo=$$(mktemp -d) && $(BIN)/sedmeta demo --out $$demo \
+	&& $(BIN)/sedmeta detect $$demo/mmt $$demo/scene.wav --out $$demo/scene.csv --plot $$demo \
+	&& $(BIN)/python -c "from PIL import Image; Image.open('$$demo/scene.wav.png').convert('RGB').quantize(48).save('docs/detect.png', optimize=True)" \
+	&& rm -r $$demo

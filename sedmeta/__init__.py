@@ -5,7 +5,7 @@ Each command's Python call is here. They load on first use, so `import sedmeta` 
 
 from sedmeta._utils.lazy import lazy_exports
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "SedmetaError": "core.errors",
@@ -30,3 +30,7 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy_exports(__name__, _HOMES)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]  # for tab completion and `help`

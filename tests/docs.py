@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
+PAGES = sorted([*DOCS.glob("*.md"), *DOCS.parent.glob("*.md")])
 
 
 def blocks(page, language):
@@ -15,3 +16,9 @@ def commands(page):
     """The arguments of each `sedmeta` command on a page."""
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("sedmeta ")]
+
+
+def anchors(path):
+    """Those that GitHub gives a page's headings."""
+    headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}

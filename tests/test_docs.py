@@ -1,10 +1,18 @@
+import importlib
+import json
+import pkgutil
+import re
 import shutil
 import signal
+import subprocess
 import sys
+import zipfile
 
 import pytest
 import torch
 
+import sedmeta as package
+from sedmeta.cli.entry import make_parser
 from sedmeta.tables.events import read_event_table
 from tests import docs, generated, quick
 from tests.callbacks.wandb_files import offline_runs
@@ -20,6 +28,55 @@ def workplace(tmp_path, monkeypatch, class_folders, recordings):
     return tmp_path
 
 
+def test_the_readme_prints_what_it_says_from_a_wheel_outside_the_checkout(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.check_call(build, cwd=docs.DOCS.parent)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        tops = {name.split("/")[0] for name in wheel.namelist()}
+        assert tops == {"sedmeta", f"sedmeta-{package.__version__}.dist-info"}
+        wheel.extractall(tmp_path)
+    code, expected = (docs.blocks("../README.md", kind)[0] for kind in ("python", "text"))
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    # Another processor trains a slightly different model, so a time may round the other way.
+    ours, theirs = (re.split(r"(\d\.\d)", text) for text in (printed, expected))
+    assert ours[::2] == theirs[::2]
+    assert [*map(float, ours[1::2])] == pytest.approx([*map(float, theirs[1::2])], abs=0.11)
+    for run, metric in {"maml_gb": "acc", "mmt": "event_f1"}.items():
+        assert json.loads((tmp_path / "demo" / run / "metrics.json").read_text())[metric] > 0.6
+
+
+def test_the_reference_names_every_export_under_its_package():
+    page = (docs.DOCS / "api.md").read_text()
+    sections = {own.split("\n")[0]: own for own in page.split("\n## ")[1:]}
+    found = (own.name for own in pkgutil.walk_packages(package.__path__, "sedmeta.") if own.ispkg)
+    packages = map(importlib.import_module, ["sedmeta", *found])
+    exports = {own.__name__: own.__all__ for own in packages if hasattr(own, "__all__")}
+    assert sections.keys() == exports.keys()
+    for name, section in sections.items():
+        assert not set(exports[name]) - set(re.findall(r"`(\w+)[(`]", section))
+
+
+@pytest.mark.parametrize("page", docs.PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_commands_parse(page):
+    for target in re.findall(r'(?:\]\(|src=")(?!http)([^)"\s]+)', page.read_text()):
+        file, _, heading = target.partition("#")
+        path = page.parent / file if file else page
+        assert path.exists() and (not heading or heading in docs.anchors(path)), target
+    for command in docs.commands(page):
+        parsed, rest = make_parser().parse_known_args(command)
+        assert parsed.takes_options or not rest, command
+
+
+def test_the_readme_lists_every_page_and_the_version_is_the_same_everywhere():
+    readme, citation, changelog = (
+        (docs.DOCS.parent / name).read_text()
+        for name in ("README.md", "CITATION.cff", "CHANGELOG.md")
+    )
+    assert [own.name for own in docs.DOCS.glob("*.md") if f"docs/{own.name}" not in readme] == []
+    assert f"\nversion: {package.__version__}\n" in citation
+    assert f"\n## {package.__version__}\n" in changelog
+
+
 def test_the_backbone_page(sedmeta, workplace):
     (workplace / "my_networks.py").write_text(docs.blocks("backbones.md", "python")[0])
     for command in docs.commands("backbones.md"):
@@ -29,7 +86,10 @@ def test_the_backbone_page(sedmeta, workplace):
 
 def test_the_python_page(workplace):
     names = {}
-    exec(docs.blocks("python.md", "python")[0], names)
+    for code in docs.blocks("python.md", "python"):
+        exec(code.replace('max_steps": 20', 'max_steps": 2'), names)
+    assert len(names["found"].finished) == len(list(workplace.glob("recordings/test/*.wav")))
+    assert names["f1"].compute() == 0.5
     assert names["sedmeta"].evaluate("mine.ckpt") == names["model"].results
 
 

@@ -9,7 +9,7 @@ from sedmeta._utils.files import require_new_folder
 from sedmeta._utils.seeds import generator
 from sedmeta.runs.training import fit
 from sedmeta.synthesis.mixing import background_or_hiss, coloured_noise, with_peak
-from sedmeta.synthesis.toy_sounds import RATE, toy_scene, write_class_folders
+from sedmeta.synthesis.toy_sounds import RATE, toy_scene, toy_sound, write_class_folders
 from sedmeta.tables.events import Annotation
 from sedmeta.tables.writing import write_event_table, write_table
 
@@ -17,6 +17,15 @@ log = logging.getLogger(__name__)
 
 _EVENT_CLASSES = ["low_tone", "mid_pulses", "high_warble", "shrill_hiss"]
 _SCENES = {"strong": 60, "weak": 40, "unlabelled": 150, "validation": 40, "test": 60}
+_NEW_CLASSES = ["high_pulses", "high_tone", "mid_rise", "shrill_fall", "shrill_warble"]  # untrained
+_LONG_SCENE = [  # onset, length and class
+    (0.6, 1.0, "low_tone"),
+    (2.4, 1.1, "high_warble"),
+    (4.0, 1.0, "mid_pulses"),
+    (5.5, 0.9, "shrill_hiss"),
+    (7.0, 1.1, "low_tone"),
+    (7.6, 0.8, "high_warble"),
+]
 
 
 def demo(out: str | Path) -> dict[str, dict[str, float]]:
@@ -31,10 +40,29 @@ def demo(out: str | Path) -> dict[str, dict[str, float]]:
         "Meta Mean Teacher learns when four kinds of sound occur, mostly from unlabelled clips."
     )
     write_recordings(out / "recordings", empty_share=0.25)
+    write_sounds_to_try(out)
     return {
         "maml_gb": few_shot,
         "mmt": fit("mmt/demo", out / "mmt", {"data.root": out / "recordings", **cache}),
     }
+
+
+def write_sounds_to_try(out: Path) -> None:
+    """`scene.wav` for `detect`; and for `classify`, `mystery.wav` and `examples` of new classes."""
+    rng = generator("sounds to try")
+
+    def write(name: str, seconds: int, events: list[tuple[float, float, str]]) -> None:
+        samples = 0.01 * rng.normal(size=seconds * RATE)
+        for onset, length, label in events:
+            sound = 0.25 * toy_sound(rng, label, length)
+            samples[round(onset * RATE) :][: len(sound)] += sound
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(out / name, samples, RATE)
+
+    write("scene.wav", 9, _LONG_SCENE)
+    write("mystery.wav", 1, [(0.2, 0.6, "mid_rise")])
+    for label in _NEW_CLASSES:
+        write(f"examples/{label}/1.wav", 1, [(0.1, 0.8, label)])
 
 
 def write_recordings(

@@ -2,8 +2,6 @@ import json
 import shutil
 import subprocess
 import sys
-import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -28,23 +26,6 @@ def test_every_preset_runs(sedmeta, preset, corpus, tmp_path):
     options += small_stand_ins(preset, tmp_path / ".model")
     results = sedmeta("fit", preset, "--out", tmp_path, "--data.root", root, *options).json
     assert all(0 <= value <= 1 for value in results.values())
-
-
-def test_the_demo_learns_from_a_wheel_outside_the_checkout(tmp_path):
-    checkout = Path(__file__).parents[2]
-    subprocess.check_call(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=checkout
-    )
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {name.split("/")[0] for name in wheel.namelist() if "dist-info" not in name} == {
-            "sedmeta"
-        }
-        wheel.extractall(tmp_path)
-    results = json.loads(
-        subprocess.check_output([sys.executable, "-m", "sedmeta", "demo"], cwd=tmp_path)
-    )
-    assert results["maml_gb"]["acc"] > 0.6
-    assert results["mmt"]["event_f1"] > 0.6
 
 
 def test_check_reports_counts_and_every_problem(sedmeta, esc50, class_folders, tmp_path):

@@ -18,7 +18,7 @@ from tests import generated, own_code
 STORED = Path(__file__).parent.parent / "checkpoints/stored"
 # These add what only training needs, and leave the rest to the model.
 EXTENDED = {"__init__", "build_head", "on_load_checkpoint"}
-TRAINING_ONLY = {"lightning", "torchmetrics", "wandb", "matplotlib", "torch._dynamo", "sympy"}
+TRAINING_ONLY = {"lightning", "torchmetrics", "wandb", "matplotlib", "torch._dynamo", "numba"}
 
 
 def assert_same_outputs(path, allow=()):
