@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sedmeta.backbones.dropout import TapedDropout
@@ -11,6 +10,8 @@ from sedmeta.backbones.dynamic_conv import FrequencyDynamicConv
 from sedmeta.core.errors import require
 from sedmeta.ops.batch_norm import apply_norm
 from sedmeta.ops.compilable import compilable
+from sedmeta.ops.cpu.blocks import can_fuse, conv_block
+from sedmeta.ops.cpu.pooling import Pooling
 
 _VALUES_IN_CACHE = 250_000  # of input
 
@@ -45,15 +46,12 @@ class ConvBlock(nn.Module):
 
     def forward(self, maps: Tensor, mask: Tensor | None) -> Tensor:
         """`maps` is `(batch, channels, frames, bands)`, and `mask` has its channels last."""
-        maps = apply_norm(self.norm, self.conv(maps))
-        maps = maps.relu() if self.gate is None else self.gate(maps) * maps.sigmoid()
         window = self.window(*maps.shape[2:])
-        if mask is None:
-            return F.avg_pool2d(maps, window)
-        return (
-            F.avg_pool2d(maps * mask.permute(0, 3, 1, 2).to(maps.dtype), window)
-            * self.dropout.scale
-        )
+        pooling = Pooling(window, mask=mask, factor=1 if mask is None else self.dropout.scale)
+        if can_fuse(maps, self.norm, pooling, self.gate):
+            return conv_block(maps, self.conv, self.norm, pooling, self.gate)
+        maps = apply_norm(self.norm, self.conv(maps))
+        return pooling.plain(maps, None if self.gate is None else self.gate(maps))
 
 
 @compilable

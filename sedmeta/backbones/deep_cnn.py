@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from sedmeta.core.errors import require
 from sedmeta.core.module_config import RecordsArguments
+from sedmeta.ops.cpu.blocks import run_layers
 
 
 def _layer(inputs: int, width: int) -> nn.Module:
@@ -40,13 +41,13 @@ class DeepCNN(RecordsArguments, nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """`(batch, bands, frames)` to `(batch, steps, the tapped widths together)`."""
-        maps, outputs = self.stem(features[..., None].permute(0, 3, 1, 2)), []  # channels last
-        for stage in self.stages:
-            maps = stage(
-                F.avg_pool2d(maps, [min(2, size) for size in maps.shape[2:]], ceil_mode=True)
-            )
-            outputs.append(maps)
-        tapped = [
-            F.adaptive_avg_pool1d(output.mean(2), maps.shape[3]) for output in outputs[-self.taps :]
+        halve, first = nn.AvgPool2d(2, ceil_mode=True), len(self.stages) - self.taps
+        untapped = [
+            self.stem,
+            *(own for stage in self.stages[: first + 1] for own in (halve, stage)),
         ]
+        outputs = [run_layers(untapped, features[..., None].permute(0, 3, 1, 2))]  # channels last
+        for stage in self.stages[first + 1 :]:
+            outputs.append(run_layers([halve, stage], outputs[-1]))
+        tapped = [F.adaptive_avg_pool1d(own.mean(2), outputs[-1].shape[3]) for own in outputs]
         return torch.cat(tapped, 1).mT

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sedmeta.core.errors import require
+from sedmeta.ops.cpu.launch import Form, kernels_take, launch
 from sedmeta.ops.tape import taped
 
 
@@ -26,10 +27,13 @@ class TapedDropout(nn.Module):
 
         def mask() -> Tensor:
             count = math.prod(shape)
-            words = torch.empty(-(-count // 8), dtype=torch.int64, device=device).random_(
-                -(2**63), None
-            )
-            return words.view(torch.uint8)[:count].view(*shape).ge_(self.threshold)
+            words = torch.empty(-(-count // 8), dtype=torch.int64, device=device)
+            if kernels_take(words):
+                seed = int(torch.randint(2**62, ()))
+                launch("mask_kernels.draw", Form(), words, len(words), seed, self.threshold)
+            else:
+                words.random_(-(2**63), None).view(torch.uint8).ge_(self.threshold)
+            return words.view(torch.uint8)[:count].view(*shape)
 
         return taped(mask)
 

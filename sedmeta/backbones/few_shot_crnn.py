@@ -1,5 +1,6 @@
 """The small CRNN of MetaAudio and the MAML-GB paper, with a task-batched form."""
 
+import functools
 from typing import NamedTuple
 
 import torch
@@ -8,8 +9,13 @@ from torch import Tensor, nn
 
 from sedmeta.core.errors import require_at_least
 from sedmeta.core.module_config import RecordsArguments
+from sedmeta.ops.cpu.blocks import can_fuse, conv_block
+from sedmeta.ops.cpu.first_block import first_block, patch_moments, with_margin
+from sedmeta.ops.cpu.launch import kernels_take
+from sedmeta.ops.cpu.norm_block import Statistics, map_moments, norm_block
+from sedmeta.ops.cpu.pooling import Pooling
 from sedmeta.ops.precision import compute_dtype, full_precision, widened
-from sedmeta.ops.tape import tape_is_replaying, taped
+from sedmeta.ops.tape import tape_is_replaying, tape_is_running, taped
 from sedmeta.ops.task_axis import Weights, below, episode_norm, over_tasks
 
 _EPS = 1e-5
@@ -21,6 +27,14 @@ class Patches(NamedTuple):
     centred: Tensor  # (tasks, clips, bands, frames, 9), padded to 16 on a GPU
     mean: Tensor  # (tasks, 9, 1)
     covariance: Tensor  # (tasks, 9, 9)
+
+
+class Padded(NamedTuple):
+    """The same for a CPU's kernels, which read the patches from the input itself."""
+
+    features: Tensor  # (tasks, clips, bands + 2, frames + 2)
+    mean: Tensor
+    covariance: Tensor
 
 
 class FewShotCRNN(RecordsArguments, nn.Module):
@@ -54,14 +68,21 @@ class FewShotCRNN(RecordsArguments, nn.Module):
         """`(batch, bands, frames)` to `(batch, steps, width)`."""
         maps = features[..., None].permute(0, 3, 1, 2)  # channels last
         for conv, norm in zip(self.convs, self.norms, strict=True):
-            maps = self._pooled(norm(conv(maps))).relu()
+            pooling = self._pooling(*maps.shape[2:])
+            if can_fuse(maps, norm, pooling):
+                maps = conv_block(maps, conv, norm, pooling)
+            else:
+                maps = pooling.plain(norm(conv(maps)))
         steps = widened(maps.amax(2).mT)
         with full_precision(steps.device):
             return steps + self.rnn(steps)[0]
 
-    def prepare_tasks(self, features: Tensor) -> Patches:
+    def prepare_tasks(self, features: Tensor) -> Patches | Padded:
         """The patches of `(tasks, clips, bands, frames)`, and their statistics."""
         bands, frames = features.shape[2:]
+        if kernels_take(features) and self._pooling(bands, frames).is_supported:
+            padded = with_margin(features)
+            return Padded(padded, *patch_moments(padded))
         # Queries take their statistics from a tape. Centring them together would let one
         # query change another's rounding.
         alone = tape_is_replaying()
@@ -80,7 +101,7 @@ class FewShotCRNN(RecordsArguments, nn.Module):
         centred = F.pad(centred, (0, 7)) if features.is_cuda else centred
         return Patches(centred, mean, covariance)
 
-    def forward_tasks(self, weights: Weights, prepared: Patches) -> Tensor:
+    def forward_tasks(self, weights: Weights, prepared: Patches | Padded) -> Tensor:
         """`(tasks, clips, steps, width)`. Tasks lie side by side as groups of channels.
 
         The convolutions' biases are left out: batch norm subtracts them again.
@@ -94,7 +115,13 @@ class FewShotCRNN(RecordsArguments, nn.Module):
                 weights[f"norms.{block}.{name}"].flatten() for name in ("weight", "bias")
             )
             maps = F.conv2d(maps, kernel, padding=1, groups=tasks)
-            maps = self._pooled(episode_norm(maps, gain, shift, _EPS)).relu()
+            pooling = self._pooling(*maps.shape[2:])
+            if isinstance(prepared, Padded):
+                moments = taped(functools.partial(map_moments, maps))
+                statistics = Statistics(*moments, _EPS, are_own=not tape_is_running())
+                maps = norm_block(maps, statistics, pooling, gain, shift)
+            else:
+                maps = pooling.plain(episode_norm(maps, gain, shift, _EPS))
         steps = widened(maps.amax(2)).unflatten(1, (tasks, -1)).permute(1, 0, 3, 2)
         with full_precision(steps.device):
             return steps + over_tasks(self.rnn, below(weights, "rnn"), steps)
@@ -104,19 +131,23 @@ class FewShotCRNN(RecordsArguments, nn.Module):
         """Whether the first block's channels and pool window fit one of the kernel's tiles."""
         return self.rnn.hidden_size <= 128 and self.pool <= 4
 
-    def first_block(self, weights: Weights, patches: Patches) -> Tensor:
+    def first_block(self, weights: Weights, patches: Patches | Padded) -> Tensor:
         """`(clips, tasks * width, bands, frames)`, pooled.
 
         The batch statistics follow from those of the patches and fold into the kernel, so the
         full-size map is only written once and pooled.
         """
-        taps = patches.centred.shape[-1]
         kernel = weights["convs.0.weight"].flatten(2)
         with full_precision(kernel.device):
             own_mean = kernel @ patches.mean
             mean = taped(lambda: own_mean)
             variance = taped(lambda: (kernel @ patches.covariance * kernel).sum(2, keepdim=True))
         scale = weights["norms.0.weight"][..., None] * (variance + _EPS).rsqrt()
+        if isinstance(patches, Padded):
+            shift = weights["norms.0.bias"] - (scale * mean).squeeze(2)
+            pooling = self._pooling(*(size - 2 for size in patches.features.shape[2:]))
+            return first_block(patches.features, kernel * scale, shift, pooling)
+        taps = patches.centred.shape[-1]
         shift = weights["norms.0.bias"] + (scale * (own_mean - mean)).squeeze(2)
         folded = F.pad(kernel * scale, (0, taps - 9)).to(patches.centred.dtype).mT
         grouped = self._pooled_product(patches.centred, folded).flatten(3)
@@ -125,17 +156,16 @@ class FewShotCRNN(RecordsArguments, nn.Module):
     def _pooled_product(self, patches: Tensor, kernel: Tensor) -> Tensor:
         """`(clips, pooled bands, pooled frames, tasks, width)`."""
         tasks, clips, bands, frames, _ = patches.shape
+        window = self._pooling(bands, frames).window
         if self.uses_triton and patches.dtype == torch.bfloat16:
             from sedmeta.ops.fused_first_block import pooled_product
 
-            return pooled_product(patches, kernel, self._window(bands, frames), self.whole_clip)
+            return pooled_product(patches, kernel, window, self.whole_clip)
         maps = torch.bmm(patches.flatten(0, 1).flatten(1, 2), kernel.repeat_interleave(clips, 0))
-        pooled = self._pooled(maps.unflatten(1, (bands, frames)).permute(0, 3, 1, 2))
+        maps = maps.unflatten(1, (bands, frames)).permute(0, 3, 1, 2)
+        pooled = F.max_pool2d(maps, window, ceil_mode=self.whole_clip)
         # Reshaped with channels last throughout, or the gradient would come back in another layout.
         return pooled.permute(0, 2, 3, 1).unflatten(0, (tasks, clips)).movedim(0, 3)
 
-    def _window(self, bands: int, frames: int) -> tuple[int, int]:
-        return min(self.pool, bands), min(self.pool, frames)
-
-    def _pooled(self, maps: Tensor) -> Tensor:
-        return F.max_pool2d(maps, self._window(*maps.shape[2:]), ceil_mode=self.whole_clip)
+    def _pooling(self, bands: int, frames: int) -> Pooling:
+        return Pooling((min(self.pool, bands), min(self.pool, frames)), True, self.whole_clip)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from sedmeta.backbones.dropout import TapedDropout
 from sedmeta.heads.fusion import Fusion
+from sedmeta.ops.cpu.blocks import fusing_sequences
 from sedmeta.ops.precision import full_precision, widened
 from sedmeta.ops.unrolled import weights_in_place
 
@@ -35,7 +36,7 @@ class Detector(nn.Module):
     def forward(self, features: Tensor, embeddings: Tensor | None = None) -> Prediction:
         """From normalised features `(batch, bands, frames)`, and with a `fusion`, embeddings."""
         fused = () if self.fusion is None else (self.fusion(embeddings),)
-        with weights_in_place(self.backbone):
+        with weights_in_place(self.backbone), fusing_sequences(self.backbone, features):
             # A copy, as the backbone may change its input in place, and other passes reuse it.
             steps = self.dropout(widened(self.backbone(features.clone(), *fused)))
         with full_precision(steps.device):

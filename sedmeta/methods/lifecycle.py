@@ -7,6 +7,7 @@ from lightning import Callback, Trainer
 
 from sedmeta._utils.allocator import reusing_freed_memory
 from sedmeta.core.errors import require
+from sedmeta.ops.cpu.launch import cpu_kernels
 
 
 class MethodLifecycle(Callback):
@@ -18,6 +19,7 @@ class MethodLifecycle(Callback):
     def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
         """Size the method to its data."""
         self.held.enter_context(reusing_freed_memory())
+        self.held.enter_context(cpu_kernels(pl_module.fast_paths.enabled))
         pl_module.meet_data(stage)
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, *_: Any) -> None:

@@ -13,6 +13,7 @@ from sedmeta.core.errors import require_at_least, require_fraction
 from sedmeta.heads.classifier import prototypes
 from sedmeta.models.few_shot import FewShotModel, Scorer
 from sedmeta.models.known_clips import in_small_passes
+from sedmeta.ops.cpu.blocks import fusing_sequences
 from sedmeta.ops.operations import SharedOperations
 from sedmeta.ops.precision import full_precision, widened
 
@@ -67,7 +68,7 @@ class EmbeddingModel(FewShotModel):
 
     def embed_inputs(self, inputs: Tensor) -> Tensor:
         """As `forward`, for features that are already normalised."""
-        with SharedOperations():
+        with SharedOperations(), fusing_sequences(self.backbone, inputs):
             steps = widened(self.backbone(inputs.flatten(0, -3).clone()))
             with full_precision(steps.device):
                 return self.head(steps).unflatten(0, inputs.shape[:-2])

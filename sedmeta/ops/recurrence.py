@@ -6,13 +6,18 @@ PyTorch's other layers are quick as they are.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from sedmeta.ops.cpu.gru import FusedLayer
+from sedmeta.ops.cpu.launch import kernels_take
+from sedmeta.ops.cpu.pointwise import pointwise
 from sedmeta.ops.precision import call_in_full_precision, full_precision
+from sedmeta.ops.second_order import differentiable_gradients
 from sedmeta.ops.unrolled import CELLS
 
 WIDEST_FUSED_GRU = 128  # whose weights a GPU's registers hold
@@ -82,10 +87,7 @@ class _Recurrence(torch.autograd.Function):
     def backward(ctx: Any, from_above: Tensor) -> tuple[Tensor | None, ...]:
         gates, new, states, *inputs = ctx.saved_tensors
         if torch.is_grad_enabled():
-            # Fresh views: an initial state may itself depend on the other inputs.
-            own = [x.view_as(x) if x.requires_grad else x.detach().requires_grad_() for x in inputs]
-            again = _plain_recurrence(*own)
-            return *torch.autograd.grad(again, own, from_above, create_graph=True), None
+            return *differentiable_gradients(_plain_recurrence, inputs, from_above), None
         reset, update, from_hidden = gates.chunk(3, -1)
         through_new = (1 - update) * (1 - new * new)
         through_hidden = through_new * reset
@@ -104,6 +106,18 @@ class _Recurrence(torch.autograd.Function):
         return of_input, of_states[0], of_weight, of_bias, None
 
 
+def _layer(
+    recur: Callable[..., Tensor], projected: Tensor, first: Tensor, *of_state: Tensor
+) -> Tensor:
+    """`(steps, batch, directions * 3 * width)` to `(steps, batch, directions * width)`."""
+
+    def in_step_order(steps: Sequence[Tensor]) -> list[Tensor]:
+        return [part.flip(0) if direction else part for direction, part in enumerate(steps)]
+
+    from_input = torch.stack(in_step_order(projected.chunk(len(first), -1)), 1).to(first.dtype)
+    return torch.cat(in_step_order(recur(from_input, first, *of_state).unbind(1)), -1)
+
+
 def fast_gru(
     sequence: Tensor,
     initial: Tensor,
@@ -120,21 +134,22 @@ def fast_gru(
     directions, finals = 1 + bidirectional, []
     sequence = sequence.transpose(0, 1) if batch_first else sequence
 
-    def in_step_order(steps: Sequence[Tensor]) -> list[Tensor]:
-        return [part.flip(0) if direction else part for direction, part in enumerate(steps)]
-
     for layer in range(layers):
         own = weights[4 * directions * layer : 4 * directions * (layer + 1)]
         sequence = F.dropout(sequence, dropout, training and layer > 0)
-        projected = F.linear(sequence, torch.cat(list(own[0::4])), torch.cat(list(own[2::4])))
-        from_input = torch.stack(in_step_order(projected.chunk(directions, -1)), 1).to(own[1].dtype)
+        of_input = torch.cat(list(own[0::4])), torch.cat(list(own[2::4]))
         first = initial[directions * layer : directions * (layer + 1)].to(own[1].dtype)
+        of_state = first, torch.stack(list(own[1::4])), torch.stack(list(own[3::4]))
+        if kernels_take(sequence) and first.dtype == torch.float32:
+            projected = pointwise(sequence[None], *of_input)[0]
+            run = partial(FusedLayer.apply, partial(_layer, _plain_recurrence))
+        else:
+            projected = F.linear(sequence, *of_input)
+            run = partial(_layer, lambda *inputs: _Recurrence.apply(*inputs, loops))
         with full_precision(sequence.device):
-            hidden = torch.stack(list(own[1::4])), torch.stack(list(own[3::4]))
-            states = _Recurrence.apply(from_input, first, *hidden, loops)
-        sequence = torch.cat(in_step_order(states.unbind(1)), -1)
-        finals.append(states[-1])
-    return sequence.transpose(0, 1) if batch_first else sequence, torch.cat(finals)
+            sequence = run(projected, *of_state)
+        finals += [own[side - 1] for side, own in enumerate(sequence.chunk(directions, -1))]
+    return sequence.transpose(0, 1) if batch_first else sequence, torch.stack(finals)
 
 
 def is_plain_gru(kernel: Callable, arguments: tuple) -> bool:

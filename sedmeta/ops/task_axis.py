@@ -1,10 +1,10 @@
 """Running any module with its own weights for each of several tasks."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol, runtime_checkable
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
@@ -13,8 +13,11 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from torch.overrides import TorchFunctionMode
 
 from sedmeta.ops.channels_last import call_channels_last
+from sedmeta.ops.compilable import COMPILABLE
+from sedmeta.ops.cpu.blocks import fusing_sequences
 from sedmeta.ops.precision import widened
 from sedmeta.ops.recurrence import recur_on_cpu
+from sedmeta.ops.second_order import along_channels, plain_norm, scaled
 from sedmeta.ops.tape import tape_is_running, taped
 from sedmeta.ops.unrolled import CELLS, unrolled_call, weights_in_place
 
@@ -49,27 +52,6 @@ def episode_norm(values: Tensor, weight: Tensor | None, bias: Tensor | None, eps
     return F.batch_norm(values, mean, variance, weight, bias, training=False, eps=eps)
 
 
-def _plain_norm(values: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
-    """Batch norm by its own statistics. PyTorch's takes twice as long to differentiate twice."""
-    axes = [0, *range(2, values.dim())]
-    centred = values - values.mean(axes, keepdim=True)
-    return _scaled(centred, widened((centred * centred).mean(axes)), weight, bias, eps)
-
-
-def _scaled(
-    centred: Tensor, variance: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
-) -> Tensor:
-    scale = (variance + eps).rsqrt()
-    scale = scale if weight is None else scale * weight
-    shift = torch.zeros_like(scale) if bias is None else bias
-    shift, scale = (_along_channels(x, centred).to(centred.dtype) for x in (shift, scale))
-    return torch.addcmul(shift, centred, scale)
-
-
-def _along_channels(vector: Tensor, values: Tensor) -> Tensor:
-    return vector.view(-1, *[1] * (values.dim() - 2))
-
-
 def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
     """Each channel's. `var_mean` is several times slower on a CPU."""
     axes = [0, *range(2, values.dim())]
@@ -93,6 +75,9 @@ class EpisodeOperations(TorchFunctionMode):
         kwargs = kwargs or {}
         if func is F.batch_norm:
             return self._batch_norm(*args, **kwargs)
+        if func in COMPILABLE:
+            with self:  # or its batch norms would be out of sight
+                return inspect.unwrap(func)(*args)
         if func in CELLS:
             recur = recur_on_cpu if self.one_task and args[0].is_cpu else unrolled_call
             return recur(func, args)
@@ -113,7 +98,7 @@ class EpisodeOperations(TorchFunctionMode):
         eps: float,
     ) -> Tensor:
         if training and not tape_is_running():
-            norm = _plain_norm if self.second_order and values.is_cpu else episode_norm
+            norm = plain_norm if self.second_order and values.is_cpu else episode_norm
             return norm(values, weight, bias, eps)
         if training:
             mean, variance = taped(lambda: _moments(widened(values)))
@@ -121,8 +106,8 @@ class EpisodeOperations(TorchFunctionMode):
         if self.one_task:
             return F.batch_norm(values, mean, variance, weight, bias, training=False, eps=eps)
         # vmap's rule would hand CUDA's kernel half-precision weights with these wide statistics.
-        centred = widened(values) - _along_channels(mean, values)
-        return _scaled(centred, variance, weight, bias, eps).to(values.dtype)
+        centred = widened(values) - along_channels(mean, values)
+        return scaled(centred, variance, weight, bias, eps).to(values.dtype)
 
 
 @contextmanager
@@ -156,4 +141,5 @@ def over_tasks(
         if len(inputs) > 1:
             return vmap(one_task, randomness="different")(dict(weights), inputs)
         own = {name: value.squeeze(0) for name, value in weights.items()}
-        return one_task(own, inputs[0])[None]
+        with fusing_sequences(module, inputs, in_episode=True):
+            return one_task(own, inputs[0])[None]
