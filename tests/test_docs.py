@@ -36,9 +36,12 @@ def test_the_readme_prints_what_it_says_from_a_wheel_outside_the_checkout(tmp_pa
         assert tops == {"sedmeta", f"sedmeta-{package.__version__}.dist-info"}
         wheel.extractall(tmp_path)
     code, expected = (docs.blocks("../README.md", kind)[0] for kind in ("python", "text"))
-    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, text=True, capture_output=True
+    )
+    assert not done.returncode and "TPU available" not in done.stderr, done.stderr
     # Another processor trains a slightly different model, so a time may round the other way.
-    ours, theirs = (re.split(r"(\d\.\d)", text) for text in (printed, expected))
+    ours, theirs = (re.split(r"(\d\.\d)", text) for text in (done.stdout, expected))
     assert ours[::2] == theirs[::2]
     assert [*map(float, ours[1::2])] == pytest.approx([*map(float, theirs[1::2])], abs=0.11)
     for run, metric in {"maml_gb": "acc", "mmt": "event_f1"}.items():

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from lightning import Trainer
 
+from sedmeta._utils.console import quiet_lightning
 from sedmeta._utils.files import require_new_folder, write_json
 from sedmeta.checkpoints.reading import find_checkpoint, read_checkpoint
 from sedmeta.config.arguments import Options, as_arguments, named_values, split_off
@@ -31,6 +32,7 @@ _FOR_TRAINING = (
 )
 
 
+@quiet_lightning()
 @own_seed()
 @lightning_errors_as_messages()
 def evaluate(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lightning.pytorch.loggers import WandbLogger
 
+from sedmeta._utils.console import quiet_lightning
 from sedmeta._utils.files import read_json, write_json
 from sedmeta.callbacks.wandb_logger import RunWandbLogger, Wandb
 from sedmeta.callbacks.warm_start import WarmStart
@@ -26,6 +27,7 @@ from sedmeta.runs.stage import Stage
 log = logging.getLogger(__name__)
 
 
+@quiet_lightning()
 @own_seed()
 @lightning_errors_as_messages()
 def fit(
