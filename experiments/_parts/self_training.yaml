@@ -10,6 +10,7 @@ model:
   ramp: 0.03
   ramp_learning_rate: true
   weak_weight: 0.5
+  boundary_weight: 6.0
   boxes: true
   # Validation may be synthetic, and then cannot tell which network suits the field.
   network: teacher
@@ -18,3 +19,4 @@ data:
   filter_db: 8.0
   band_shift: 3
   stretch: 0.22
+  reverberation: 0.8

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from sedmeta.ops.precision import full_precision
 
 _SMALLEST = 1e-7  # of a probability
+_BOUNDARY_STEPS = 2
 
 
 def per_clip(loss: nn.Module, outputs: Tensor, targets: Tensor) -> Tensor:
@@ -49,6 +50,18 @@ def frame_errors(logits: Tensor, targets: Tensor, loss: nn.Module | None = None)
     if loss is None:
         return F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
     return per_clip(loss, logits, targets)
+
+
+def near_boundaries(targets: Tensor, reach: int) -> Tensor:
+    """How much the targets `(clips, steps, classes)` change within `reach` steps of each."""
+    known = targets.nan_to_num().mT
+    highest, lowest = (F.max_pool1d(own, 2 * reach + 1, 1, reach) for own in (known, -known))
+    return (highest + lowest).mT
+
+
+def boundary_weights(targets: Tensor, weight: float) -> Tensor:
+    """`weight` around onsets and offsets, which long events' other frames would drown; else 1."""
+    return 1 + (weight - 1) * near_boundaries(targets, _BOUNDARY_STEPS)
 
 
 def tag_errors(probabilities: Tensor, targets: Tensor, loss: nn.Module | None = None) -> Tensor:

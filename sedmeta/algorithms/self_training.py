@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sedmeta.algorithms.class_shares import ClassShares
+from sedmeta.algorithms.losses import boundary_weights, near_boundaries
 from sedmeta.audio.overlays import laid_over
 from sedmeta.core.batches import MixedClips
 from sedmeta.core.errors import require, require_at_least
@@ -58,18 +59,25 @@ class SelfTraining(RecordsArguments, nn.Module):
         tags = batch.frame_targets.amax(1)
         return sum_over_ranks(self.shares.count(unlabelled, strong, tags >= 0.5, tags == 0))
 
-    def teach(self, scores: Tensor, batch: MixedClips) -> tuple[MixedClips, Lesson]:
+    def teach(
+        self, scores: Tensor, batch: MixedClips, boundary_weight: float = 1.0
+    ) -> tuple[MixedClips, Lesson]:
         """The batch as the student hears it, and its lesson, from those same `scores`."""
         taught = slice(len(batch.frame_targets), None)
         targets, weights = scores[taught], torch.ones_like(scores[taught])
         if self.pseudo_labels:
-            peaks = (smooth := _smoothed(scores)).amax(1)
-            positive, negative = self.shares.sort(batch.split(peaks)[2])
+            positive, negative = self.shares.sort(batch.split(_smoothed(scores).amax(1))[2])
             held = torch.cat([batch.clip_targets, positive.to(scores)])
-            targets = (smooth > peaks[:, None] / 2)[taught] * held[:, None]
+            steady = _median_of_three(scores[taught])
+            targets = (steady > steady.amax(1, keepdim=True) / 2) * held[:, None]
             weights[len(batch.clip_targets) :] = (positive | negative)[:, None]
+            # A student that learnt the teacher's boundaries would push them ever outwards.
+            weights = weights * (1 - near_boundaries(targets, 1))
         if len(batch.overlay_decibels):
-            batch, targets, weights = _with_overlays(batch, targets, weights)
+            batch, events = _with_overlays(batch)
+            # An overlay's events are certain, whatever the teacher says of the clip below.
+            targets, weights = targets.maximum(events), weights.masked_fill(events > 0, 1)
+            weights = weights * boundary_weights(events, boundary_weight)
         return batch, Lesson(targets, weights)
 
 
@@ -79,10 +87,14 @@ def _smoothed(scores: Tensor) -> Tensor:
     return F.avg_pool1d(padded, _SMOOTHING_STEPS, 1).mT
 
 
-def _with_overlays(
-    batch: MixedClips, targets: Tensor, weights: Tensor
-) -> tuple[MixedClips, Tensor, Tensor]:
-    """An overlay's events are certain, whatever the teacher says of the clip below."""
+def _median_of_three(scores: Tensor) -> Tensor:
+    padded = F.pad(scores.mT, (1, 1), "replicate").mT
+    before, after = padded[:, :-2], padded[:, 2:]
+    return scores.clamp(before.minimum(after), before.maximum(after))
+
+
+def _with_overlays(batch: MixedClips) -> tuple[MixedClips, Tensor]:
+    """The mixed batch, and the overlays' events `(weak and unlabelled clips, steps, classes)`."""
     first = len(batch.features) - len(batch.overlay_decibels)
     below = batch.clips(slice(first, None))
     mixed = laid_over(below, batch.overlays, batch.overlay_decibels, events_only=True)
@@ -91,4 +103,4 @@ def _with_overlays(
         features=torch.cat([batch.features[:first], mixed.features]),
         embeddings=torch.cat([batch.embeddings[:first], mixed.embeddings]),
     )
-    return batch, targets.maximum(events), weights.masked_fill(events > 0, 1)
+    return batch, events

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from sedmeta.algorithms.losses import consistency_errors, frame_errors, tag_errors
+from sedmeta.algorithms.losses import boundary_weights, consistency_errors, frame_errors, tag_errors
 from sedmeta.algorithms.meta_gradient import FlatNetwork, InnerStep, gradient
 from sedmeta.algorithms.self_training import Lesson
 from sedmeta.core.batches import Clips, MixedClips
@@ -38,6 +38,7 @@ class TeacherStep:
     strong_clip_weight: float
     supervised_loss: nn.Module | None = None
     consistency_loss: nn.Module | None = None
+    boundary_weight: float = 1.0
     lesson: Lesson | None = None
     whole_inner_batch: bool = False  # on every rank, so that its passes need no collectives
 
@@ -93,6 +94,8 @@ class TeacherStep:
         errors = frame_errors(
             prediction.frame_logits[: len(targets)], targets, self.supervised_loss
         )
+        if self.boundary_weight != 1:
+            errors = errors * boundary_weights(targets, self.boundary_weight)
         loss = _share_of_mean(errors, clips)
         if self.strong_clip_weight:
             tags = prediction.clip[: len(targets)]

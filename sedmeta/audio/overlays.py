@@ -1,4 +1,4 @@
-"""Laying one clip over another, in spectrograms `(clips, bands, frames)` of decibels."""
+"""Adding clips and echoes to spectrograms `(clips, bands, frames)` of decibels."""
 
 import math
 
@@ -37,6 +37,24 @@ def laid_over(base: Clips, added: Clips, decibels: Tensor, events_only: bool = F
         part, whole = F.adaptive_avg_pool1d(power, embeddings.shape[-1]).chunk(2, 1)
         embeddings = torch.lerp(embeddings, added.embeddings, (part / whole).to(embeddings))
     return base._replace(features=(total / (1 + ratio)).log() * _DB_PER_NAT, embeddings=embeddings)
+
+
+def reverberated(features: Tensor, decay_frames: Tensor, gains: Tensor, taps: int) -> Tensor:
+    """Each clip with a tail that dies away exponentially, at the same level overall.
+
+    Args:
+        features: `(clips, bands, frames)`.
+        decay_frames: `(clips,)`: the time in which the tail falls by 60 dB.
+        gains: `(clips,)`: the tail's power, against that of the direct sound.
+        taps: The frames that it lasts at least.
+    """
+    power = (features / _DB_PER_NAT).exp()
+    decay, gains = (-60 / _DB_PER_NAT / decay_frames).exp()[:, None, None], gains[:, None, None]
+    tail = F.pad(power, (taps, 0), "replicate") * (1 - decay)
+    for lag in (2**doubling for doubling in range((taps - 1).bit_length())):
+        tail = tail + decay * F.pad(tail, (lag, -lag))
+        decay = decay * decay
+    return ((power + gains * tail[..., taps:]) / (1 + gains)).log() * _DB_PER_NAT
 
 
 def quietest_start(features: Tensor, frames: int) -> Tensor:

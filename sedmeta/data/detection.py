@@ -10,6 +10,7 @@ from torch import Tensor
 from sedmeta._utils.seeds import generator
 from sedmeta._utils.subsampling import evenly_spaced
 from sedmeta.audio.decoding import MAX_CLIP_SECONDS, Excerpt
+from sedmeta.audio.frontend import LogMel
 from sedmeta.core.batches import DataSummary, MixedClips, Windows
 from sedmeta.core.errors import require, require_at_least, require_fraction, some_of
 from sedmeta.core.events import Timeline
@@ -51,6 +52,7 @@ class DetectionDataModule(StepwiseDataModule):
         cache: Where features are kept. By default SEDMETA_CACHE, or the user's cache folder.
         band_shift: Each window moves up or down by at most this many bands.
         stretch: Strong and unlabelled windows last up to this share longer, or as much shorter.
+        reverberation: Most strong windows get a room's echoes, for up to this many seconds.
     """
 
     task = DETECTION
@@ -75,6 +77,7 @@ class DetectionDataModule(StepwiseDataModule):
         *,
         band_shift: int = 0,
         stretch: float = 0.0,
+        reverberation: float = 0.0,
     ) -> None:
         super().__init__(root, steps_per_epoch, cache)
         require_at_least(1, strong_batch=strong_batch)
@@ -85,6 +88,7 @@ class DetectionDataModule(StepwiseDataModule):
             time_shift=time_shift,
             filter_db=filter_db,
             band_shift=band_shift,
+            reverberation=reverberation,
         )
         require_at_least(0.001, mixup_alpha=mixup_alpha)
         require_fraction(strong_share=strong_share, mixup=mixup, stretch=stretch)
@@ -99,6 +103,7 @@ class DetectionDataModule(StepwiseDataModule):
         )
         self.mixup, self.mixup_alpha, self.time_shift = mixup, mixup_alpha, time_shift
         self.filter_db, self.band_shift, self.stretch = filter_db, band_shift, stretch
+        self.reverberation = reverberation
 
     def read(self, model: Listener, trained: DataSummary | None) -> None:
         """Find the parts' files and labels, and cut them into windows."""
@@ -199,7 +204,11 @@ class DetectionDataModule(StepwiseDataModule):
         grid = len(self.corpus.classes), model.steps, model.step_seconds
         augmentation = self.mixup, self.mixup_alpha, self.time_shift, self.filter_db
         stores = self.features["train"], self.embeddings.get("train")
-        variation = Variation(self.band_shift, self.stretch, model.steps)
+        is_in_decibels = isinstance(model.frontend, LogMel)
+        if index == 0 and self.reverberation and not is_in_decibels:
+            log.info("No reverberation is added, as that needs the front end LogMel.")
+        echo = min(self.reverberation, self.seconds) / model.frontend.frame_seconds * is_in_decibels
+        variation = Variation(self.band_shift, self.stretch, model.steps, echo)
         strong, weak, unlabelled = self.sizes.values()
         mixes = model.mixes((strong, weak, unlabelled))
         batches = MixedBatches(

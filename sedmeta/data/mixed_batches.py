@@ -84,7 +84,7 @@ class MixedBatches:
     def batch(self, step: int, device: torch.device) -> MixedClips:
         """This rank's share of a step's windows, augmented. Targets are the labels' confidences."""
         batch, rng = self._blended(step, device), generator("variation", run_seed(), step)
-        if self.variation.band_shift or self.variation.stretch or self.mixes:
+        if self.variation.changes_clips or self.mixes:
             batch = self._varied(batch, step, rng)
         if not self.mixes:
             return batch
@@ -93,7 +93,9 @@ class MixedBatches:
         targets = _onto(device, self._targets("strong", chosen))
         overlays = self._take(chosen, device)._replace(frame_targets=targets)
         return batch._replace(
-            overlays=self.variation.varied(overlays, rng, count),
+            overlays=self.variation.in_rooms(
+                self.variation.varied(overlays, rng, count), rng, count
+            ),
             overlay_decibels=own_draws(rng.uniform(*_OVERLAY_DB, count), targets),
         )
 
@@ -105,6 +107,7 @@ class MixedBatches:
         first, last = len(batch.frame_targets), len(batch.frame_targets) + len(batch.clip_targets)
         strong = batch.clips(slice(first))._replace(frame_targets=batch.frame_targets)
         strong = self.variation.varied(strong, rng, batch.totals[0])
+        strong = self.variation.in_rooms(strong, rng, batch.totals[0])
         parts = [
             self._with_backgrounds(strong, step, rng) if self.mixes else strong,
             # At a lower speed, a weak clip could lose the sound that it is tagged with.

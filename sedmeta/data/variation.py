@@ -1,5 +1,6 @@
 """Augmentations that move a clip's sound in time or pitch, with its targets and embeddings."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sedmeta.audio.overlays import quietest_start
+from sedmeta.audio.overlays import quietest_start, reverberated
 from sedmeta.core.batches import Clips
 from sedmeta.ops.ranks import own_share
 
 _LULL = 0.2  # of a clip
+_IN_A_ROOM, _TAIL_DB = 0.7, (-12, 0)  # a share of the clips, and the level of their echoes
 
 # From times `(1, count)` in the new clips, to those `(clips, count)` in the old. Both are in steps.
 Source = Callable[[Tensor], Tensor]
@@ -40,6 +42,12 @@ class Variation:
     band_shift: int
     stretch: float
     steps: int
+    reverberation_frames: float = 0.0
+
+    @property
+    def changes_clips(self) -> bool:
+        """Whether any of the options is on."""
+        return bool(self.band_shift or self.stretch or self.reverberation_frames)
 
     def pitched(self, clips: Clips, rng: np.random.Generator, total: int) -> Clips:
         """Each of this rank's share of `total` clips, some bands higher or lower."""
@@ -59,6 +67,16 @@ class Variation:
         speeds = own_draws((1 + self.stretch) ** rng.uniform(-1, 1, (total, 1)), clips.features)
         starts = own_draws(rng.uniform(0, self.steps, (total, 1)), clips.features)
         return self._retimed(clips, lambda times: (starts + speeds * times) % self.steps)
+
+    def in_rooms(self, clips: Clips, rng: np.random.Generator, total: int) -> Clips:
+        """Most of them with echoes, which the targets leave out."""
+        if not (longest := self.reverberation_frames):
+            return clips
+        gains = 10 ** (rng.uniform(*_TAIL_DB, total) / 10) * (rng.random(total) < _IN_A_ROOM)
+        drawn = rng.uniform(longest / 8, longest, total), gains
+        decays, levels = (own_draws(values, clips.features) for values in drawn)
+        heard = reverberated(clips.features, decays, levels, math.ceil(longest))
+        return clips._replace(features=heard)
 
     def lulls(self, clips: Clips) -> Clips:
         """Each clip's quietest stretch, played back and forth to fill it."""

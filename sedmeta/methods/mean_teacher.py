@@ -3,8 +3,8 @@
 import dataclasses
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Literal
 
@@ -31,9 +31,10 @@ from sedmeta.methods.detector_kernels import (
 from sedmeta.methods.optimization import OptimizerChoice
 from sedmeta.models.detection import TeacherModel
 from sedmeta.models.parts import require_no_weights
+from sedmeta.ops.batch_norm import norms_per_rank
 from sedmeta.ops.cuda_graph import GraphedStep
 from sedmeta.ops.operations import PLAIN_KERNELS, Kernels, SharedOperations
-from sedmeta.ops.ranks import average_over_ranks, statistics_per_rank, world_size
+from sedmeta.ops.ranks import world_size
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,7 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
             there are unlabelled clips and no weak ones, as consistency then ends in silence.
         compile: Compile the built-in backbones' convolutions. By default in long runs on a GPU,
             if there is a compiler.
+        boundary_weight: Of the frames around a labelled onset or offset, where others weigh 1.
         batch_norm: With `per_rank`, each rank's sees only its own clips. Ranks then meet less
             often, but the result depends on their number.
     """
@@ -96,6 +98,7 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
         consistency_loss: nn.Module | None = None,
         self_training: SelfTraining | bool | None = None,
         compile: bool | None = None,
+        boundary_weight: float = 1.0,
         batch_norm: Literal["shared", "per_rank"] = "shared",
         **kwargs: Any,
     ) -> None:
@@ -103,13 +106,16 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
         require_at_least(0, inner_rate=None if inner_rate == "adam" else inner_rate)
         require_at_least(0, consistency_weight=consistency_weight)
         require_at_least(0, strong_weight=strong_weight, weak_weight=weak_weight)
-        require_at_least(0, strong_clip_weight=strong_clip_weight)
+        require_at_least(0, strong_clip_weight=strong_clip_weight, boundary_weight=boundary_weight)
         require_fraction(ramp=ramp, ema_decay=ema_decay, rate_cut_factor=rate_cut_factor)
         require_no_weights(consistency_loss=consistency_loss)
         require(consistency or consistency_loss is None, "consistency_loss needs consistency.")
         if self_training and not consistency:
             log.info("Without consistency there is no teacher, and so no self_training.")
         require(not (self_training and consistency_loss), "self_training has no consistency_loss.")
+        if self.supervised_loss is not None and boundary_weight != 1:
+            log.info("supervised_loss takes the place of boundary_weight.")
+            boundary_weight = 1.0
         if compile and not is_compilable(backbone):
             log.info(f"Only the built-in backbones are compiled, not {type(backbone).__name__}.")
         if self.optimization.scheduler and (rate_cuts or ramp_learning_rate):
@@ -123,7 +129,7 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
         self.wants_compiling, self.always_self_trains = compile, bool(self_training)
         own = SelfTraining() if self_training in (True, None) else self_training
         self.self_training = own if consistency and isinstance(own, SelfTraining) else None
-        self.is_per_rank = batch_norm == "per_rank"
+        self.boundary_weight, self.is_per_rank = boundary_weight, batch_norm == "per_rank"
         self.graphed: GraphedStep | None = None
         self.trains_itself = self.is_taught = False  # in this run, and at this step
 
@@ -173,6 +179,7 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
             *self.loss_weights,
             self.supervised_loss,
             self.consistency_loss,
+            self.boundary_weight,
         )
 
     def prepare_step(self) -> None:
@@ -206,7 +213,11 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
             rates = adam_rates(self.trainer.optimizers[0], parameters)
         tensors, self.layout = tree_flatten(batch._replace(totals=()))  # type: ignore[arg-type]
         step: Callable[..., Sequence[Tensor]] = self.graphed or self._gradient
-        with self._own_statistics() if self.is_per_rank else nullcontext():
+        require(
+            not self.is_per_rank or batch.totals[0] >= world_size(),
+            "batch_norm per_rank needs a strong clip for each rank.",
+        )
+        with norms_per_rank(self.networks) if self.is_per_rank else nullcontext():
             flat, losses, *counts = step(parameters[0].new_full((), weight), rates, *tensors)
         strong, weak, taught = losses
         total = self.loss_weights[0] * strong + self.loss_weights[1] * weak + weight * taught
@@ -217,16 +228,6 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
             own.shares.update(counts[0], is_untaught=False)
             logged |= {"self_training_loss": taught}
         return Gradient(parameters, flat, total, {f"train/{k}": v for k, v in logged.items()})
-
-    @contextmanager
-    def _own_statistics(self) -> Iterator[None]:
-        """The stored ones are averaged afterwards, so that the ranks hold one network."""
-        require(
-            self.totals[0] >= world_size(), "batch_norm per_rank needs a strong clip for each rank."
-        )
-        with statistics_per_rank():
-            yield
-        average_over_ranks([*filter(Tensor.is_floating_point, self.networks.buffers())])
 
     def _follow_phase(self, own: SelfTraining, batch: MixedClips) -> MixedClips:
         """Until its start the student hears no unlabelled clips, and the teacher only listens."""
@@ -257,7 +258,7 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
         if self.trains_itself and self.is_taught and self.self_training:
             scores = self._teacher_scores(batch)
             counts = [self.self_training.counts(scores, batch)]
-            batch, changes["lesson"] = self.self_training.teach(scores, batch)
+            batch, changes["lesson"] = self.self_training.teach(scores, batch, self.boundary_weight)
         if len(rates):
             changes["inner_rate"] = rates
         if not any(self.totals[1:]):

@@ -1,11 +1,19 @@
 """Batch norm over all ranks' clips. Unlike PyTorch's, it runs on a CPU and to second order."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sedmeta.ops.precision import widened
-from sedmeta.ops.ranks import shares_statistics, sum_over_ranks
+from sedmeta.ops.ranks import (
+    average_over_ranks,
+    shares_statistics,
+    statistics_per_rank,
+    sum_over_ranks,
+)
 
 
 def shared_batch_norm(
@@ -37,6 +45,14 @@ def shared_batch_norm(
     shift = (0 if bias is None else bias) - mean * scale
     along_channels = (-1, *[1] * (values.dim() - 2))
     return (wide * scale.view(along_channels) + shift.view(along_channels)).to(values.dtype)
+
+
+@contextmanager
+def norms_per_rank(network: nn.Module) -> Iterator[None]:
+    """Each rank normalises its own clips. The stored statistics are then averaged over them."""
+    with statistics_per_rank():
+        yield
+    average_over_ranks([*filter(Tensor.is_floating_point, network.buffers())])
 
 
 def apply_norm(norm: nn.BatchNorm2d, values: Tensor) -> Tensor:

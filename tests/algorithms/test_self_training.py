@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from sedmeta.algorithms import SelfTraining
 from sedmeta.algorithms.class_shares import ClassShares
-from sedmeta.audio.overlays import laid_over
+from sedmeta.algorithms.losses import boundary_weights
+from sedmeta.audio.overlays import laid_over, reverberated
 from sedmeta.core.batches import Clips, MixedClips
 
 
@@ -71,9 +72,28 @@ def test_a_lesson_keeps_to_the_tags_and_is_sure_of_the_overlays_events():
     )  # fmt: skip
     heard, (targets, weights) = training.teach(scores, batch)
     assert targets[0].T.tolist() == [[0] * 5 + [1] * 10 + [0] * 5, [0] * 20]
-    assert weights[0].eq(1).all()
+    assert weights[0].T.tolist() == [[1] * 4 + [0] * 2 + [1] * 8 + [0] * 2 + [1] * 4, [1] * 20]
     assert targets[1, :, 1].tolist() == weights[1, :, 1].tolist() == [0] * 16 + [1] * 4
     assert not weights[1, :, 0].any()
     assert torch.equal(heard.features[:2], batch.features[:2])
     assert heard.features[2, 0, 32:].min() > heard.features[2, 0, :32].max() + 7
     assert heard.embeddings[2, 0].tolist() == pytest.approx([0, 0, 0, 0, 5 / 6], abs=1e-3)
+    sharpened = training.teach(scores, batch, boundary_weight=3)[1].weights
+    assert sharpened[1, :, 1].tolist() == [0] * 16 + [3, 3, 1, 1]
+
+
+def test_boundaries_weigh_more_but_not_a_clips_ends_or_an_unlabelled_class():
+    targets = torch.tensor([[1.0] * 4 + [0] * 5, [torch.nan] * 9]).T[None]
+    assert boundary_weights(targets, 5)[0].T.tolist() == [[1, 1, 5, 5, 5, 5, 1, 1, 1], [1] * 9]
+
+
+@given(st.floats(2, 20), st.floats(0.01, 1))
+def test_an_echo_follows_its_sound_at_its_level_and_falls_by_60_decibels(frames, gain):
+    click = torch.full((1, 1, 40), -1000.0, dtype=torch.float64)
+    click[..., 5] = 0
+    heard = reverberated(click, *torch.tensor([[frames], [gain]], dtype=torch.float64), 21)[0, 0]
+    assert heard[:5].max() < -999
+    assert float(heard[6] - heard[7]) == pytest.approx(60 / frames)
+    assert float((10 ** (heard / 10)).sum()) == pytest.approx(1)
+    tail = float((10 ** (heard[6:] / 10)).sum())
+    assert tail == pytest.approx(gain / (1 + gain) * 10 ** (-6 / frames), rel=1e-4)
