@@ -11,6 +11,7 @@ from sedmeta.core.errors import require
 from sedmeta.ops.batch_norm import apply_norm
 from sedmeta.ops.compilable import compilable
 from sedmeta.ops.cpu.blocks import can_fuse, conv_block
+from sedmeta.ops.cpu.launch import kernels_take
 from sedmeta.ops.cpu.pooling import Pooling
 
 _VALUES_IN_CACHE = 250_000  # of input
@@ -57,7 +58,9 @@ class ConvBlock(nn.Module):
 @compilable
 def run_blocks(blocks: nn.ModuleList, features: Tensor, masks: list[Tensor | None]) -> Tensor:
     """`(batch, bands, frames)` to `(batch, steps, width)`, with each block's dropout mask."""
-    maps = features.mT.contiguous()[..., None].permute(0, 3, 1, 2)  # channels last
+    # Channels last. A CPU's convolutions are a fifth quicker with the long axis next to them.
+    frames = features.mT if kernels_take(features) else features.mT.contiguous()
+    maps = frames[..., None].permute(0, 3, 1, 2)
     for block, mask in zip(blocks, masks, strict=True):
         maps = block(maps, mask)
     return maps.mean(3).mT
@@ -98,10 +101,12 @@ class ConvStack(nn.Module):
         size = max(1, _VALUES_IN_CACHE // (bands * frames))
         if batch > size and features.is_cpu and self._treats_clips_apart():
             return torch.cat([self.forward(part) for part in features.split(size)])
-        masks = []
+        masks, is_transposed = [], kernels_take(features)
         for block in self.blocks:  # drawn here, as compiled code cannot reach the tape
             assert isinstance(block, ConvBlock)
-            masks.append(block.dropout.draw((batch, frames, bands, block.width), features.device))
+            shape = (bands, frames) if is_transposed else (frames, bands)
+            mask = block.dropout.draw((batch, *shape, block.width), features.device)
+            masks.append(mask.transpose(1, 2) if is_transposed and mask is not None else mask)
             pooled_frames, pooled_bands = block.window(frames, bands)
             frames, bands = frames // pooled_frames, bands // pooled_bands
         return run_blocks(self.blocks, features, masks)

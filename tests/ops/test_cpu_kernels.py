@@ -105,10 +105,11 @@ def test_a_network_matches_its_float64_self(name, training, orders, launched):
     network = built(name, features).train(training)
     reference = copy.deepcopy(network).double()
     launched.clear()
-    expected = results(reference, features.double(), tape.recording(), orders)
-    assert launched <= {"mask_kernels.draw"}
-    found = results(network, features, tape.replaying(), orders)
+    found = results(network, features, tape.recording(), orders)
     assert "map_kernels.pool" in launched
+    launched.clear()
+    expected = results(reference, features.double(), tape.replaying(), orders)
+    assert not launched
     assert max(map(error, found, expected)) < 2e-4
     assert not any("forward" in vars(layer) for layer in network.modules())
 

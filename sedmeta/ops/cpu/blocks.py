@@ -15,10 +15,11 @@ from sedmeta.ops.cpu.first_block import first_block, patch_moments, with_margin
 from sedmeta.ops.cpu.launch import kernels_take
 from sedmeta.ops.cpu.norm_block import Statistics, map_moments, norm_block
 from sedmeta.ops.cpu.pooling import Pooling
-from sedmeta.ops.precision import full_precision
+from sedmeta.ops.precision import compute_dtype, full_precision
 from sedmeta.ops.ranks import shares_statistics
 from sedmeta.ops.tape import tape_is_running, taped
 
+_SAME_SIZE = [[(1, 1), padding, (1, 1)] for padding in ((1, 1), "same")]
 _in_episode = ContextVar("in_episode", default=False)
 
 
@@ -63,60 +64,67 @@ def _statistics(norm: Any, moments: Callable[[], tuple[Tensor, Tensor]], count: 
     return Statistics(mean, variance, norm.eps, True)
 
 
-def _starts_a_network(conv: Any, maps: Tensor) -> bool:
-    return (
-        is_stock(conv, nn.Conv2d)
-        and conv.in_channels == maps.shape[1] == 1
-        and conv.kernel_size == (3, 3)
-        and conv.stride == conv.dilation == (1, 1)
-        and conv.padding in ((1, 1), "same")
-        and conv.padding_mode == "zeros"
-        and not maps.requires_grad
-    )
-
-
 def conv_block(
-    maps: Tensor,
-    conv: Any,
-    norm: Any,
-    pooling: Pooling,
-    gate: nn.Conv2d | None = None,
+    maps: Tensor, conv: Any, norm: Any, pooling: Pooling, gate: nn.Conv2d | None = None
 ) -> Tensor:
-    """The layers in turn, on `(clips, channels, height, width)`."""
+    """The layers in turn, on `(clips, channels, height, width)`.
+
+    If the width runs slower in memory than the height, the work is done on the transpose, and so
+    the result lies that way too.
+    """
     of_gate: Any = () if gate is None else (gate.weight, gate.bias)
-    if _starts_a_network(conv, maps):
-        return _from_patches(maps, conv, norm, pooling, of_gate)
-    bias = conv.bias if is_stock(conv, nn.Conv2d) else None  # batch norm can add it for nothing
-    maps = conv(maps) if bias is None else conv._conv_forward(maps, conv.weight, None)
-    with DisableTorchFunction():  # the modes have no more to do, and cost time
+    if not is_stock(conv, nn.Conv2d) or conv.padding_mode != "zeros":
+        return _from_maps(conv(maps), None, norm, pooling, of_gate)
+    with DisableTorchFunction():  # the modes have nothing to add, and cost time
+        weight, geometry = conv.weight, [conv.stride, conv.padding, conv.dilation]
+        if is_transposed := maps.stride(2) < maps.stride(3):
+            maps, weight, pooling = maps.mT, weight.mT, pooling.transposed()
+            geometry = [own if isinstance(own, str) else own[::-1] for own in geometry]
+        if (
+            (maps.shape[1], *weight.shape[1:]) == (1, 1, 3, 3)
+            and geometry in _SAME_SIZE
+            and not maps.requires_grad
+        ):
+            pooled = _from_patches(maps, weight.flatten(1), conv.bias, norm, pooling, of_gate)
+        else:
+            weight = weight.to(compute_dtype(maps), memory_format=torch.channels_last)
+            maps = torch.conv2d(maps, weight, None, *geometry, conv.groups)
+            pooled = _from_maps(maps, conv.bias, norm, pooling, of_gate)
+    return pooled.mT if is_transposed else pooled
 
-        def moments() -> tuple[Tensor, Tensor]:
-            mean, variance = map_moments(maps)
-            return mean if bias is None else mean + bias.detach(), variance
 
-        statistics, shift = _statistics(norm, moments, maps.numel() // maps.shape[1]), norm.bias
-        if bias is not None:
-            mean, variance, eps, are_own = statistics
-            slope = 0 if are_own else norm.weight * (variance + eps).rsqrt()
-            shift = shift + slope * (bias - bias.detach())
-            statistics = statistics._replace(mean=mean - bias.detach())
-        return norm_block(maps, statistics, pooling, norm.weight, shift, *of_gate)
+def _from_maps(
+    maps: Tensor, bias: Tensor | None, norm: Any, pooling: Pooling, of_gate: Any
+) -> Tensor:
+    """The convolution has left out its `bias`, which batch norm adds for nothing."""
+
+    def moments() -> tuple[Tensor, Tensor]:
+        mean, variance = map_moments(maps)
+        return mean if bias is None else mean + bias.detach(), variance
+
+    statistics, shift = _statistics(norm, moments, maps.numel() // maps.shape[1]), norm.bias
+    if bias is not None:
+        mean, variance, eps, are_own = statistics
+        slope = 0 if are_own else norm.weight * (variance + eps).rsqrt()
+        shift = shift + slope * (bias - bias.detach())
+        statistics = statistics._replace(mean=mean - bias.detach())
+    return norm_block(maps, statistics, pooling, norm.weight, shift, *of_gate)
 
 
-def _from_patches(maps: Tensor, conv: Any, norm: Any, pooling: Pooling, of_gate: Any) -> Tensor:
-    with DisableTorchFunction():
-        padded, taps = with_margin(maps.transpose(0, 1)), conv.weight.flatten(1)
-        bias = 0 if conv.bias is None else conv.bias
+def _from_patches(
+    maps: Tensor, taps: Tensor, bias: Tensor | None, norm: Any, pooling: Pooling, of_gate: Any
+) -> Tensor:
+    padded, offset = with_margin(maps.transpose(0, 1)), 0 if bias is None else bias
 
-        def moments() -> tuple[Tensor, Tensor]:
-            (mean,), (covariance,) = patch_moments(padded)
-            return (taps @ mean)[:, 0] + bias, (taps @ covariance * taps).sum(1)
+    def moments() -> tuple[Tensor, Tensor]:
+        (mean,), (covariance,) = patch_moments(padded)
+        return (taps @ mean)[:, 0] + offset, (taps @ covariance * taps).sum(1)
 
-        with full_precision(maps.device):
-            mean, variance, eps, _ = _statistics(norm, moments, maps.numel())
-        scale = norm.weight * (variance + eps).rsqrt()
-        shift = norm.bias + scale * (bias - mean)
-        return first_block(padded, (taps * scale[:, None])[None], shift[None], pooling, *of_gate)
+    with full_precision(maps.device):
+        mean, variance, eps, _ = _statistics(norm, moments, maps.numel())
+    scale = norm.weight * (variance + eps).rsqrt()
+    shift = norm.bias + scale * (offset - mean)
+    return first_block(padded, (taps * scale[:, None])[None], shift[None], pooling, *of_gate)
 
 
 def _pooling_of(layer: Any) -> Pooling | None:

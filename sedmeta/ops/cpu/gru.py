@@ -1,6 +1,7 @@
 """A GRU layer as two kernels, and the large products around them."""
 
 from collections.abc import Callable
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -44,7 +45,8 @@ class FusedLayer(torch.autograd.Function):
         of_input = from_input.new_empty(gates.shape)
         arrays = above.contiguous(), weight.contiguous(), gates, new, before
         launch("gru_kernels.backward", Form(), *arrays, of_state, of_input, of_hidden, *ctx.sizes)
-        _, of_weight, of_bias = pointwise_gradients(
-            of_hidden[None], before[None], weight.flatten(0, 1), (False, True, True), len(weight)
+        sides = (own.view(len(weight), 1, *gates.shape[:2], -1) for own in (of_hidden, before))
+        _, of_weights, of_biases = zip(
+            *map(pointwise_gradients, *sides, weight, repeat((False, True, True))), strict=True
         )
-        return None, of_input, of_state, of_weight.view_as(weight), of_bias.view(len(weight), -1)
+        return None, of_input, of_state, torch.stack(of_weights), torch.stack(of_biases)

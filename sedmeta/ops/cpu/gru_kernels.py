@@ -1,6 +1,7 @@
 """All steps of a GRU layer, for a few clips at a time. The second direction runs backwards.
 
 Sequences are `(steps, clips, directions, ...)`, and single states `(directions, clips, width)`.
+`before` and `of_hidden`, whose product is a weight's gradient, have their directions first.
 """
 
 from typing import Any
@@ -80,9 +81,8 @@ def forward(
         direction, first, count = _own_clips(item, clips)
         own, weight = (direction * clips + first) * width, direction * width * triple
         for turn in range(steps):
-            top = (
-                (steps - 1 - turn if direction else turn) * clips + first
-            ) * directions + direction
+            step = (steps - 1 - turn if direction else turn) * clips + first
+            top, apart = step * directions + direction, direction * steps * clips + step
             for clip in range(count):
                 for unit in range(0, triple, LANES):
                     at = (top + clip * directions) * triple + unit
@@ -111,7 +111,7 @@ def forward(
                     old = load(state, own + clip * width + unit, left)
                     value = candidate + load(gates, at + width, left) * (old - candidate)
                     store(new, row * width + unit, left, candidate)
-                    store(before, row * width + unit, left, old)
+                    store(before, (apart + clip) * width + unit, left, old)
                     store(after, row * width + unit, left, value)
                     store(state, own + clip * width + unit, left, value)
 
@@ -127,9 +127,8 @@ def backward(
         direction, first, count = _own_clips(item, clips)
         own = (direction * clips + first) * width
         for turn in range(steps):
-            top = (
-                (turn if direction else steps - 1 - turn) * clips + first
-            ) * directions + direction
+            step = (turn if direction else steps - 1 - turn) * clips + first
+            top, apart = step * directions + direction, direction * steps * clips + step
             for clip in range(count):
                 row = top + clip * directions
                 for unit in range(0, width, LANES):
@@ -142,17 +141,21 @@ def backward(
                     of_new = slope * (1 - update) * (1 - candidate * candidate)
                     of_reset = of_new * load(gates, at + 2 * width, left) * reset * (1 - reset)
                     of_update = (
-                        slope * (load(before, single, left) - candidate) * update * (1 - update)
+                        slope
+                        * (load(before, (apart + clip) * width + unit, left) - candidate)
+                        * update
+                        * (1 - update)
                     )
                     store(of_input, at, left, of_reset)
                     store(of_input, at + width, left, of_update)
                     store(of_input, at + 2 * width, left, of_new)
+                    at = (apart + clip) * triple + unit
                     store(of_hidden, at, left, of_reset)
                     store(of_hidden, at + width, left, of_update)
                     store(of_hidden, at + 2 * width, left, of_new * reset)
                     store(of_state, own + clip * width + unit, left, slope * update)
             source, matrix = (
-                (of_hidden, top * triple, directions * triple),
+                (of_hidden, apart * triple, triple),
                 (weight, direction * triple * width, width),
             )
             _add_product((of_state, own, width), source, matrix, count, triple, width)

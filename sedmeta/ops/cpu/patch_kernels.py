@@ -16,6 +16,7 @@ from sedmeta.ops.cpu.lanes import (
     load,
     load_in_turn,
     load_one,
+    prefetch,
     share,
     sigmoid,
     spread,
@@ -139,6 +140,8 @@ def maxima(
                         best = if_above(best, value, best, value)
                     else:
                         best = if_equal(winner, place, value, best)
+                prefetch(pooled, at + columns * step)
+                prefetch(winners, at + columns * step)
                 store(pooled, at, left, best)
                 if form.first_pass:
                     store(winners, at, left, winner)
@@ -171,10 +174,12 @@ def means(
                         value = if_above(0, value, 0, value)
                     if form.masked:
                         at = in_mask + (down * width + across) * channels + channel
-                        value = value * load(mask, at, left)
+                        value = value * load_in_turn(mask, at, left, form.tall * width * channels)
                     total = total + value
                 count = own_tall * min(wide, width - column * wide)
-                store(pooled, target + column * channels + channel, left, total / count)
+                at = target + column * channels + channel
+                prefetch(pooled, at + columns * channels)
+                store(pooled, at, left, total / count)
 
 
 @inlined
@@ -208,7 +213,7 @@ def back(
                     slope = of_window
                     if form.masked:
                         at = in_mask + (down * width + across) * channels + channel
-                        slope = slope * load(kept, at, left)
+                        slope = slope * load_in_turn(kept, at, left, form.tall * width * channels)
                     if form.maximum:
                         slope = if_equal(winner, place, slope, 0)
                     elif form.gated:

@@ -18,11 +18,11 @@ def pointwise(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Ten
 
 
 def pointwise_gradients(
-    above: Tensor, values: Tensor, weight: Tensor, wanted: Sequence[bool], groups: int = 1
+    above: Tensor, values: Tensor, weight: Tensor, wanted: Sequence[bool]
 ) -> tuple[Tensor, ...]:
     """Those of the values, the weight and the bias that are `wanted`, and None for the others."""
     maps = (own.permute(0, 3, 1, 2) for own in (above, values))
-    geometry = [1, 1], [0, 0], _DILATION, False, [0, 0], groups
+    geometry = [1, 1], [0, 0], _DILATION, False, [0, 0], 1
     of_maps, of_weight, of_bias = torch.ops.aten.convolution_backward(
         *maps, weight[..., None, None], [len(weight)], *geometry, wanted
     )

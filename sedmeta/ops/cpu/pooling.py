@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -30,6 +31,11 @@ class Pooling(NamedTuple):
         assert self.mask is None or self.mask.shape == (clips, height, width, channels)
         return clips, height, width, channels, rows, columns
 
+    def transposed(self) -> "Pooling":
+        """The same, for maps whose height and width have changed places."""
+        mask = None if self.mask is None else self.mask.transpose(1, 2)
+        return self._replace(window=self.window[::-1], mask=mask)
+
     def form(self, gated: bool = False, first_pass: bool = False) -> Form:
         """Which of a kernel's variants does this."""
         return Form(*self.window, self.maximum, gated, self.mask is not None, first_pass)
@@ -51,5 +57,7 @@ class Pooling(NamedTuple):
         maps = maps.relu() if gates is None else gates * maps.sigmoid()
         if self.mask is None:
             return F.avg_pool2d(maps, self.window, ceil_mode=self.ceil_mode)
-        maps = maps * self.mask.permute(0, 3, 1, 2).to(maps.dtype)
+        maps = maps * self.mask.permute(0, 3, 1, 2).to(
+            maps.dtype, memory_format=torch.channels_last
+        )
         return F.avg_pool2d(maps, self.window, ceil_mode=self.ceil_mode) * self.factor
