@@ -204,10 +204,11 @@ class DetectionDataModule(StepwiseDataModule):
         grid = len(self.corpus.classes), model.steps, model.step_seconds
         augmentation = self.mixup, self.mixup_alpha, self.time_shift, self.filter_db
         stores = self.features["train"], self.embeddings.get("train")
-        is_in_decibels = isinstance(model.frontend, LogMel)
-        if index == 0 and self.reverberation and not is_in_decibels:
+        echo = 0.0
+        if isinstance(model.frontend, LogMel):
+            echo = min(self.reverberation, self.seconds) / model.frontend.frame_seconds
+        elif index == 0 and self.reverberation:
             log.info("No reverberation is added, as that needs the front end LogMel.")
-        echo = min(self.reverberation, self.seconds) / model.frontend.frame_seconds * is_in_decibels
         variation = Variation(self.band_shift, self.stretch, model.steps, echo)
         strong, weak, unlabelled = self.sizes.values()
         mixes = model.mixes((strong, weak, unlabelled))

@@ -40,7 +40,9 @@ class FewShotMethod(FewShotModel, Method):
     """A method that learns new classes from a support set, in `adapt`."""
 
     monitor = "val/acc"
-    default_optimizer = functools.partial(torch.optim.AdamW, weight_decay=0.0, fused=True)
+    default_optimizer = staticmethod(
+        functools.partial(torch.optim.AdamW, weight_decay=0.0, fused=True)
+    )
 
     def __init__(
         self, backbone: nn.Module, frontend: FrontEnd | None = None, **kwargs: Any

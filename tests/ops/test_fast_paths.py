@@ -33,7 +33,7 @@ def tuned(cuda, fit_command):
 
     def tuned(preset):
         own = (
-            ["--model.compile=true", "--model.frontend.hop=4000", "--model.backbone.layers=1"]
+            ["--model.compile=true", "--model.frontend.hop=1000", "--model.backbone.layers=1"]
             if preset == "mmt/crnn"
             else FEW_FRAMES
         )
