@@ -104,9 +104,8 @@ class ConvStack(nn.Module):
         masks, is_transposed = [], kernels_take(features)
         for block in self.blocks:  # drawn here, as compiled code cannot reach the tape
             assert isinstance(block, ConvBlock)
-            shape = (bands, frames) if is_transposed else (frames, bands)
-            mask = block.dropout.draw((batch, *shape, block.width), features.device)
-            masks.append(mask.transpose(1, 2) if is_transposed and mask is not None else mask)
+            shape = batch, frames, bands, block.width
+            masks.append(block.dropout.draw(shape, features.device, is_transposed))
             pooled_frames, pooled_bands = block.window(frames, bands)
             frames, bands = frames // pooled_frames, bands // pooled_bands
         return run_blocks(self.blocks, features, masks)

@@ -20,8 +20,13 @@ class TapedDropout(nn.Module):
         self.threshold = round(256 * rate)
         self.scale = 256 / (256 - self.threshold)
 
-    def draw(self, shape: Sequence[int], device: torch.device) -> Tensor | None:
-        """Bytes that are 1 for the values to keep; None if all are kept."""
+    def draw(
+        self, shape: Sequence[int], device: torch.device, is_transposed: bool = False
+    ) -> Tensor | None:
+        """Bytes that are 1 for the values to keep; None if all are kept.
+
+        If it `is_transposed`, the second and third axes have changed places in memory.
+        """
         if not (self.training and self.threshold):
             return None
 
@@ -33,7 +38,10 @@ class TapedDropout(nn.Module):
                 launch("mask_kernels.draw", Form(), words, len(words), seed, self.threshold)
             else:
                 words.random_(-(2**63), None).view(torch.uint8).ge_(self.threshold)
-            return words.view(torch.uint8)[:count].view(*shape)
+            kept = words.view(torch.uint8)[:count]
+            if is_transposed:
+                return kept.view(shape[0], shape[2], shape[1], *shape[3:]).transpose(1, 2)
+            return kept.view(*shape)
 
         return taped(mask)
 

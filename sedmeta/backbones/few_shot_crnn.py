@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from sedmeta.core.errors import require_at_least
 from sedmeta.core.module_config import RecordsArguments
 from sedmeta.ops.cpu.blocks import can_fuse, conv_block
+from sedmeta.ops.cpu.convolution import conv2d
 from sedmeta.ops.cpu.first_block import first_block, patch_moments, with_margin
 from sedmeta.ops.cpu.launch import kernels_take
 from sedmeta.ops.cpu.norm_block import Statistics, map_moments, norm_block
@@ -114,7 +115,7 @@ class FewShotCRNN(RecordsArguments, nn.Module):
             gain, shift = (
                 weights[f"norms.{block}.{name}"].flatten() for name in ("weight", "bias")
             )
-            maps = F.conv2d(maps, kernel, padding=1, groups=tasks)
+            maps = conv2d(maps, kernel, padding=1, groups=tasks)
             pooling = self._pooling(*maps.shape[2:])
             if isinstance(prepared, Padded):
                 moments = taped(functools.partial(map_moments, maps))

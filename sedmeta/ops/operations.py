@@ -54,9 +54,7 @@ class SharedOperations(TorchFunctionMode):
             func = compiled(func)
         elif func in CELLS:
             return self._recurrent(func, args)
-        if self.second_order:
-            return func(*args, **kwargs or {})
-        return call_channels_last(func, args, kwargs or {})
+        return call_channels_last(func, args, kwargs or {}, self.second_order)
 
     def _recurrent(self, func: Callable, args: tuple) -> Any:
         if args[0].is_cpu:

@@ -81,8 +81,8 @@ class EpisodeOperations(TorchFunctionMode):
         if func in CELLS:
             recur = recur_on_cpu if self.one_task and args[0].is_cpu else unrolled_call
             return recur(func, args)
-        if self.one_task and not self.second_order:
-            return call_channels_last(func, args, kwargs)
+        if self.one_task:
+            return call_channels_last(func, args, kwargs, self.second_order)
         return func(*args, **kwargs)
 
     def _batch_norm(

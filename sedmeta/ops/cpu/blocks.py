@@ -9,8 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch._C import DisableTorchFunction
+from torch.nn.modules.module import _has_any_global_hook
 from torch.nn.modules.utils import _pair
 
+from sedmeta.ops.cpu.convolution import conv2d, keeps_size
 from sedmeta.ops.cpu.first_block import first_block, patch_moments, with_margin
 from sedmeta.ops.cpu.launch import kernels_take
 from sedmeta.ops.cpu.norm_block import Statistics, map_moments, norm_block
@@ -19,7 +21,6 @@ from sedmeta.ops.precision import compute_dtype, full_precision
 from sedmeta.ops.ranks import shares_statistics
 from sedmeta.ops.tape import tape_is_running, taped
 
-_SAME_SIZE = [[(1, 1), padding, (1, 1)] for padding in ((1, 1), "same")]
 _in_episode = ContextVar("in_episode", default=False)
 
 
@@ -31,6 +32,7 @@ def is_stock(layer: nn.Module | None, *kinds: type) -> bool:
         and "forward" not in vars(layer)
         and not (layer._forward_hooks or layer._forward_pre_hooks)
         and not (layer._backward_hooks or layer._backward_pre_hooks)
+        and not _has_any_global_hook()
     )
 
 
@@ -82,13 +84,13 @@ def conv_block(
             geometry = [own if isinstance(own, str) else own[::-1] for own in geometry]
         if (
             (maps.shape[1], *weight.shape[1:]) == (1, 1, 3, 3)
-            and geometry in _SAME_SIZE
+            and keeps_size(*geometry)
             and not maps.requires_grad
         ):
             pooled = _from_patches(maps, weight.flatten(1), conv.bias, norm, pooling, of_gate)
         else:
             weight = weight.to(compute_dtype(maps), memory_format=torch.channels_last)
-            maps = torch.conv2d(maps, weight, None, *geometry, conv.groups)
+            maps = conv2d(maps, weight, None, *geometry, conv.groups)
             pooled = _from_maps(maps, conv.bias, norm, pooling, of_gate)
     return pooled.mT if is_transposed else pooled
 

@@ -1,23 +1,27 @@
-"""Compiling a kernel for one form of its work, and running it on several threads.
+"""Compiling a kernel for one form of its work, and running it on torch's threads.
 
-A window is a few values wide, so only a kernel that knows its size is quick. Numba's parallel
-loops are slow to compile, and so there is just one, which calls any kernel by its address.
+A window is a few values wide, so only a kernel that knows its size is quick. Numba's own threads
+would compete with torch's, and end any process that is forked after they have started.
 """
 
+import ctypes
 import functools
 import hashlib
 import importlib
+import pickle
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 import torch
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import types
 from numba.extending import intrinsic
 
-_SIGNATURE = types.void(types.intp, types.intp, types.CPointer(types.int64))
+from sedmeta.ops.cpu.launch import LANES
+
+_SIGNATURE = types.void(types.CPointer(types.int64))
 _EXAMPLES = {
     torch.float32: np.float32(0),
     torch.bfloat16: np.int16(0),
@@ -25,22 +29,31 @@ _EXAMPLES = {
     torch.int64: np.uint64(0),
     None: np.int64(0),
 }
-_KERNEL_FILES = [
-    Path(__file__),
-    *Path(__file__).parent.glob("*_kernels.py"),
-    Path(__file__).with_name("lanes.py"),
-]
-_SOURCE = b"".join(path.read_bytes() for path in sorted(_KERNEL_FILES))
+_SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_PROCESSOR = LANES, binding.get_host_cpu_features().flatten()
+
+_on_each_thread = ctypes.CDLL(torch._C.__file__).GOMP_parallel  # of the OpenMP that torch links
+_on_each_thread.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint
+
+
+@intrinsic
+def _next_part(_: Any, table: Any) -> Any:
+    """The table's first entry, which then grows by one. No two threads get the same."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.atomic_rmw("add", values[0], ir.IntType(64)(1), "monotonic")
+
+    return types.int64(table), emit
 
 
 @intrinsic
 def _unpacked(_: Any, table: Any, examples: Any) -> Any:
-    """Each entry as a whole number, or as a pointer to values like its example."""
+    """Each entry from the third on: a whole number, or a pointer to values like its example."""
     result = types.Tuple([own if own == types.int64 else types.CPointer(own) for own in examples])
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         entries = []
-        for index, kind in enumerate(result):
+        for index, kind in enumerate(result, 2):
             entry = builder.load(builder.gep(values[0], [ir.IntType(64)(index)]))
             pointer = kind != types.int64
             entries.append(
@@ -51,43 +64,32 @@ def _unpacked(_: Any, table: Any, examples: Any) -> Any:
     return result(table, examples), emit
 
 
-@intrinsic
-def _call(_: Any, address: Any, part: Any, parts: Any, table: Any) -> Any:
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [own.type for own in values[1:]])
-        builder.call(builder.inttoptr(values[0], kind.as_pointer()), values[1:])
-
-    return types.void(*[types.intp] * 4), emit
-
-
-@numba.njit(parallel=True, cache=True)
-def _in_parallel(address: int, parts: int, table: Any) -> None:
-    entries = table.ctypes.data
-    for part in numba.prange(parts):
-        _call(address, part, parts, entries)
-
-
 @functools.cache
 def _compiled(name: str, form: Any, dtypes: tuple[torch.dtype | None, ...]) -> Any:
     module, function = name.split(".")
     kernel = getattr(importlib.import_module(f"{__package__}.{module}"), function)
     examples = tuple(_EXAMPLES[dtype] for dtype in dtypes)
 
-    def run(part: int, parts: int, table: Any) -> None:
-        kernel((part, parts), form, *_unpacked(table, examples))
+    def run(table: Any) -> None:
+        part = _next_part(table)  # Numba cannot type a walrus in the loop's test
+        while part < table[1]:
+            kernel((part, table[1]), form, *_unpacked(table, examples))
+            part = _next_part(table)
 
     # The name is that of its file in the cache, which sees no change to other modules by itself.
-    digest = hashlib.sha256(_SOURCE + repr((form, dtypes)).encode()).hexdigest()
+    # Processes that write one file at once, as a cluster's may, then write the same code.
+    digest = hashlib.sha256(_SOURCE + repr((name, form, dtypes, _PROCESSOR)).encode()).hexdigest()
     run.__qualname__ = f"{function}_{digest[:16]}"
-    return numba.cfunc(_SIGNATURE, cache=True, error_model="numpy")(run)
+    build = functools.partial(numba.cfunc, _SIGNATURE, error_model="numpy")
+    try:
+        return build(cache=True)(run)
+    except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+        return build()(run)  # no folder can be written, the disk is full, or a file is damaged
 
 
 def run_kernel(name: str, form: Any, parts: int, arguments: tuple) -> None:
-    """Call `kernel((part, parts), form, *arguments)` for each part, on torch's threads."""
-    threads = torch.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-    if torch.get_num_threads() != threads:  # Numba's start resets OpenMP, which the two share
-        torch.set_num_threads(threads)
+    """Call `kernel((part, parts), form, *arguments)` for each part."""
     dtypes = tuple([None if type(own) is int else own.dtype for own in arguments])
-    table = np.array([own if type(own) is int else own.data_ptr() for own in arguments], np.int64)
-    _in_parallel(_compiled(name, form, dtypes).address, parts, table)
+    entries = [own if type(own) is int else own.data_ptr() for own in arguments]
+    table = (ctypes.c_int64 * (2 + len(entries)))(0, parts, *entries)
+    _on_each_thread(_compiled(name, form, dtypes).address, table, torch.get_num_threads(), 0)

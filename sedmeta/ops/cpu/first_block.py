@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sedmeta.ops.cpu.launch import Form, launch, parts
+from sedmeta.ops.cpu.launch import LANES, Form, channels_last, launch, parts
 from sedmeta.ops.cpu.pooling import Pooling
 from sedmeta.ops.precision import compute_dtype, full_precision
 from sedmeta.ops.second_order import differentiable_gradients
@@ -25,7 +25,7 @@ def with_margin(features: Tensor) -> Tensor:
 def patch_moments(padded: Tensor) -> tuple[Tensor, Tensor]:
     """The patches' mean `(tasks, 9, 1)` and covariance `(tasks, 9, 9)`."""
     tasks, clips, height, width = padded.shape
-    pivot, sums = padded.mean((1, 2, 3), keepdim=True), torch.zeros(tasks, clips, 9, 10, 16)
+    pivot, sums = padded.mean((1, 2, 3), keepdim=True), torch.zeros(tasks, clips, 9, 10, LANES)
     launch(
         "patch_kernels.products", Form(), padded - pivot, sums, tasks * clips, height - 2, width - 2
     )
@@ -51,16 +51,15 @@ class _Block:
     def __init__(self, padded: Tensor, channels: int, pooling: Pooling) -> None:
         tasks, clips, height, width = padded.shape
         self.padded, self.pooling, self.dtype = padded, pooling, compute_dtype(padded)
+        self.channels = channels
         self.sizes = *pooling.sizes(clips, height - 2, width - 2, channels), tasks
         self.shape = torch.Size([clips, tasks * channels, *self.sizes[4:6]])
         self.winners = torch.empty(self.shape.numel() * pooling.maximum, dtype=torch.uint8)
 
     def pooled(self, weights: Tensor, search: bool = False) -> Tensor:
         pooled = torch.empty(self.shape, dtype=self.dtype, memory_format=torch.channels_last)
-        form, arrays = (
-            self.pooling.form(len(weights) > 1, search),
-            (self.padded, weights.contiguous()),
-        )
+        form = self.pooling.form(self.channels, len(weights) > 1, search)
+        arrays = self.padded, weights.contiguous()
         if form.maximum:
             launch("patch_kernels.maxima", form, *arrays, pooled, self.winners, *self.sizes)
         else:
@@ -69,13 +68,11 @@ class _Block:
 
     def gradient(self, above: Tensor, weights: Tensor | None = None) -> Tensor:
         """The maxima are linear in the weights once the winners are known, and need none."""
-        above, layers = (
-            above.permute(0, 2, 3, 1).contiguous(),
-            1 if weights is None else len(weights),
-        )
+        above = channels_last(above)
+        layers = 1 if weights is None else len(weights)
         sums = torch.zeros(parts(), layers, 10, self.shape[1])
         own = (self.winners, sums) if weights is None else (self.pooling.kept, weights.contiguous())
-        form = self.pooling.form(layers > 1)
+        form = self.pooling.form(self.channels, layers > 1)
         launch("patch_kernels.back", form, self.padded, *own, above, sums, *self.sizes)
         return sums.sum(0)
 
@@ -93,11 +90,9 @@ class _Means(torch.autograd.Function):
         return block.pooled(weights)
 
     @staticmethod
-    def backward(ctx: Any, above: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, above: Tensor) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
-            return differentiable_gradients(ctx.block.plain_means, ctx.saved_tensors, above)[
-                0
-            ], None
+            return *differentiable_gradients(ctx.block.plain_means, ctx.saved_tensors, above), None
         return ctx.block.gradient(above, *ctx.saved_tensors), None
 
 

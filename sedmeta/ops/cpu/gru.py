@@ -30,7 +30,8 @@ class FusedLayer(torch.autograd.Function):
         )
         state = initial.clone(memory_format=torch.contiguous_format)
         arrays = from_input.contiguous(), state, weight.mT.contiguous(), bias.contiguous()
-        launch("gru_kernels.forward", Form(), *arrays, gates, new, before, after, *ctx.sizes)
+        ctx.form = Form.of(width)
+        launch("gru_kernels.forward", ctx.form, *arrays, gates, new, before, after, *ctx.sizes)
         ctx.save_for_backward(gates, new, before, *inputs)
         return after
 
@@ -44,7 +45,7 @@ class FusedLayer(torch.autograd.Function):
         of_state, of_hidden = torch.zeros(initial.shape), torch.empty_like(gates)
         of_input = from_input.new_empty(gates.shape)
         arrays = above.contiguous(), weight.contiguous(), gates, new, before
-        launch("gru_kernels.backward", Form(), *arrays, of_state, of_input, of_hidden, *ctx.sizes)
+        launch("gru_kernels.backward", ctx.form, *arrays, of_state, of_input, of_hidden, *ctx.sizes)
         sides = (own.view(len(weight), 1, *gates.shape[:2], -1) for own in (of_hidden, before))
         _, of_weights, of_biases = zip(
             *map(pointwise_gradients, *sides, weight, repeat((False, True, True))), strict=True

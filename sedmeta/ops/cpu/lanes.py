@@ -1,4 +1,4 @@
-"""Sixteen floats as one Numba value, which LLVM keeps in vector registers.
+"""As many floats as fill a vector register, as one Numba value.
 
 Numba's own vectoriser gives up on loops as short as a layer's channels, and knows no bfloat16.
 Arrays are bare pointers: to float32, uint8, or bfloat16 seen as int16. No index is checked.
@@ -12,7 +12,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
-LANES = 16
+from sedmeta.ops.cpu.launch import LANES, Form
+
 _FLOATS, _WORDS = (ir.VectorType(kind, LANES) for kind in (ir.FloatType(), ir.IntType(32)))
 
 inlined = register_jitable(forceinline=True, error_model="numpy")
@@ -198,6 +199,25 @@ def load_in_turn(array: Any, index: int, count: int, stride: int) -> Any:
 def add_to(array: Any, index: int, count: int, lanes: Any) -> None:
     """Add up to `count` lanes to the values from `index` on."""
     store(array, index, count, load(array, index, count) + lanes)
+
+
+@inlined
+def lanes_left(form: Form, count: int) -> int:
+    """`count`, for a load or a store. With AVX2 those are slow unless known to fill all lanes."""
+    return count if form.ragged else LANES
+
+
+@inlined
+def load_three(array: Any, index: int, stride: int, count: int) -> Any:
+    """A tuple, as registers cannot be indexed."""
+    first, second = load(array, index, count), load(array, index + stride, count)
+    return first, second, load(array, index + 2 * stride, count)
+
+
+@inlined
+def plus_three(sums: Any, three: Any, factor: Any) -> Any:
+    """`sums + three * factor`, of such tuples."""
+    return sums[0] + three[0] * factor, sums[1] + three[1] * factor, sums[2] + three[2] * factor
 
 
 @inlined

@@ -1,9 +1,10 @@
 """When the kernels are used, and how tensors reach them."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,15 +13,22 @@ from sedmeta.ops.precision import compute_dtype
 
 _FEWEST_VALUES = 16_384  # below that, a launch costs more than it saves
 _PARTS_TO_A_THREAD = 4  # each has its own sums, which keeps them short
+_INSTRUCTIONS = torch.backends.cpu.get_cpu_capability()
+_HAS_KERNELS = (
+    sys.platform == "linux"
+    and _INSTRUCTIONS in ("AVX2", "AVX512")
+    and torch.backends.openmp.is_available()
+)
 _allowed = ContextVar("cpu_kernels", default=False)
 
-
+LANES = 16 if _INSTRUCTIONS == "AVX512" else 8  # floats in a vector register
 NO_BYTES = torch.empty(0, dtype=torch.uint8, device="cpu")
 
 
 class Form(NamedTuple):
     """What a kernel is compiled for."""
 
+    ragged: bool = False  # the channels do not fill their last vector
     tall: int = 1  # the pool window
     wide: int = 1
     maximum: bool = False  # and not the average
@@ -28,12 +36,17 @@ class Form(NamedTuple):
     masked: bool = False
     first_pass: bool = False  # of a kernel that has two
 
+    @classmethod
+    def of(cls, channels: int, *rest: Any) -> "Form":
+        """For so many channels."""
+        return cls(channels % LANES > 0, *rest)
+
 
 @contextmanager
 def cpu_kernels(allowed: bool = True) -> Iterator[None]:
     """Allow the kernels for a while. Loading them takes longer than one short prediction."""
     before = _allowed.get()
-    _allowed.set(allowed and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"))
+    _allowed.set(allowed and _HAS_KERNELS and torch.get_default_device().type == "cpu")
     try:
         yield
     finally:
@@ -51,7 +64,14 @@ def kernels_take(values: Tensor) -> bool:
         and compute_dtype(values) not in (torch.float16, torch.float64)
         and torch.get_default_dtype() == torch.float32
         and not torch._C._are_functorch_transforms_active()
+        # Activation checkpointing repeats the pass later, when its layers are no longer fused.
+        and torch._C._autograd._top_saved_tensors_default_hooks(True) is None
     )
+
+
+def channels_last(maps: Tensor) -> Tensor:
+    """`(clips, channels, height, width)` as `(clips, height, width, channels)`, in that order."""
+    return maps.permute(0, 2, 3, 1).contiguous()
 
 
 def parts() -> int:
@@ -59,8 +79,8 @@ def parts() -> int:
     return _PARTS_TO_A_THREAD * torch.get_num_threads()
 
 
-def launch(name: str, form: Form, *arguments: Tensor | int) -> None:
-    """Run the kernel `module.function`. It sees each tensor as its bare memory."""
+def launch(name: str, form: Form, *arguments: Tensor | int, pieces: int = 0) -> None:
+    """Run `module.function` in `pieces`, or `parts()`. It sees tensors as bare memory."""
     from sedmeta.ops.cpu.compiling import run_kernel
 
-    run_kernel(name, form, parts(), arguments)
+    run_kernel(name, form, pieces or parts(), arguments)

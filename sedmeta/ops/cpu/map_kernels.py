@@ -7,11 +7,11 @@ touched.
 from typing import Any
 
 from sedmeta.ops.cpu.lanes import (
-    LANES,
     add_to,
     if_above,
     if_equal,
     inlined,
+    lanes_left,
     load,
     load_in_turn,
     prefetch,
@@ -20,19 +20,19 @@ from sedmeta.ops.cpu.lanes import (
     spread,
     store,
 )
-from sedmeta.ops.cpu.launch import Form
+from sedmeta.ops.cpu.launch import LANES, Form
 from sedmeta.ops.cpu.pooling import NO_WINNER
 
 
 @inlined
 def moments(
-    part: Any, _: Form, maps: Any, sums: Any, clips: int, height: int, width: int, channels: int
+    part: Any, form: Form, maps: Any, sums: Any, clips: int, height: int, width: int, channels: int
 ) -> None:
     """Add to `sums` `(parts, 2, channels)` the values less the first, and the squares of those."""
     line, own = width * channels, 2 * part[0] * channels
     for row in share(part, clips * height):
         for channel in range(0, channels, LANES):
-            left = channels - channel
+            left = lanes_left(form, channels - channel)
             pivot, total, squares = load(maps, channel, left), spread(0), spread(0)
             for column in range(width):
                 at = row * line + column * channels + channel
@@ -53,7 +53,7 @@ def pool(
         top = (row // rows * height + row % rows * tall) * line
         own_tall = min(tall, height - row % rows * tall)
         for channel in range(0, channels, LANES):
-            left = channels - channel
+            left = lanes_left(form, channels - channel)
             scale, shift = load(terms, channel, left), load(terms, channels + channel, left)
             gate_bias = load(terms, 2 * channels + channel, left)
             factor = load(terms, 3 * channels + channel, left) / (own_tall * wide)
@@ -105,7 +105,7 @@ def unpool(
         first = (image_row // height * rows + row) * columns
         windows = columns if row < rows else 0  # pooling dropped what lies beyond
         for channel in range(0, channels, LANES):
-            left = channels - channel
+            left = lanes_left(form, channels - channel)
             scale, shift = load(terms, channel, left), load(terms, channels + channel, left)
             gate_bias = load(terms, 2 * channels + channel, left)
             own_tall = min(tall, height - row * tall)

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sedmeta.ops.cpu.launch import Form, launch, parts
+from sedmeta.ops.cpu.launch import Form, channels_last, launch, parts
 from sedmeta.ops.cpu.pointwise import pointwise, pointwise_gradients
 from sedmeta.ops.cpu.pooling import Pooling
 from sedmeta.ops.precision import full_precision, widened
@@ -23,16 +23,12 @@ class Statistics(NamedTuple):
     are_own: bool  # those of the map itself, so that its gradient passes through them
 
 
-def _channels_last(maps: Tensor) -> Tensor:
-    return maps.permute(0, 2, 3, 1).contiguous()
-
-
 @torch.no_grad()
 def map_moments(maps: Tensor) -> tuple[Tensor, Tensor]:
     """Each channel's mean and variance, of `(clips, channels, height, width)`."""
-    values = _channels_last(maps)
+    values = channels_last(maps)
     sums = torch.zeros(parts(), 2, maps.shape[1])
-    launch("map_kernels.moments", Form(), values, sums, *values.shape)
+    launch("map_kernels.moments", Form.of(maps.shape[1]), values, sums, *values.shape)
     mean, squares = sums.sum(0).mul_(maps.shape[1] / maps.numel())
     return mean + values[0, 0, 0], squares.addcmul_(mean, mean, value=-1).clamp_(min=0)
 
@@ -57,7 +53,7 @@ class _NormBlock(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, statistics: Statistics, pooling: Pooling, *inputs: Tensor) -> Tensor:
         maps, gain, shift, *gate = inputs
-        values, inverse = _channels_last(maps), (statistics.variance + statistics.eps).rsqrt_()
+        values, inverse = channels_last(maps), (statistics.variance + statistics.eps).rsqrt_()
         terms, gates = torch.zeros(7, len(gain)), values
         scale = torch.mul(gain, inverse, out=terms[0])
         torch.addcmul(shift, scale, statistics.mean, value=-1, out=terms[1])
@@ -72,7 +68,7 @@ class _NormBlock(torch.autograd.Function):
         )
         winners = torch.empty(pooled.numel() * pooling.maximum, dtype=torch.uint8)
         arrays = values, gates, pooling.kept, terms, pooled, winners
-        launch("map_kernels.pool", pooling.form(bool(gate)), *arrays, *sizes)
+        launch("map_kernels.pool", pooling.form(len(gain), bool(gate)), *arrays, *sizes)
         ctx.save_for_backward(values, gates, winners, terms, inverse, *inputs)
         ctx.settings = statistics, pooling
         return pooled
@@ -86,8 +82,9 @@ class _NormBlock(torch.autograd.Function):
             return None, None, *differentiable_gradients(plain, inputs, above)
         terms, sums = terms.clone(), torch.zeros(parts(), 3, len(shift))
         scale, sizes, written = terms[0], pooling.sizes(*values.shape), torch.empty_like(values)
-        arrays = values, gates, pooling.kept, terms, _channels_last(above), winners
-        launch("map_kernels.unpool", pooling.form(bool(gate), True), *arrays, sums, written, *sizes)
+        arrays = values, gates, pooling.kept, terms, channels_last(above), winners
+        form = pooling.form(len(shift), bool(gate))
+        launch("map_kernels.unpool", form._replace(first_pass=True), *arrays, sums, written, *sizes)
         (total, moment, of_bias), of_gate = sums.sum(0), []
         if gate:
             written, of_folded, _ = pointwise_gradients(
@@ -104,7 +101,7 @@ class _NormBlock(torch.autograd.Function):
         if statistics.are_own:
             each = scale * (-len(shift) / values.numel())
             terms[5], terms[6] = each * total, each * inverse * of_gain
-        launch("map_kernels.unpool", pooling.form(bool(gate)), *arrays, sums, written, *sizes)
+        launch("map_kernels.unpool", form, *arrays, sums, written, *sizes)
         return None, None, written.permute(0, 3, 1, 2), of_gain, total, *of_gate
 
 

@@ -8,35 +8,32 @@ channels)`.
 from typing import Any
 
 from sedmeta.ops.cpu.lanes import (
-    LANES,
     add_to,
     if_above,
     if_equal,
     inlined,
+    lanes_left,
     load,
     load_in_turn,
     load_one,
+    load_three,
+    plus_three,
     prefetch,
     share,
     sigmoid,
     spread,
     store,
 )
-from sedmeta.ops.cpu.launch import Form
+from sedmeta.ops.cpu.launch import LANES, Form
 from sedmeta.ops.cpu.pooling import NO_WINNER
 
 # Ten lanes are a tuple of three rows of three, and one more: registers cannot be indexed.
 
 
 @inlined
-def _three(array: Any, at: int, step: int, count: int) -> Any:
-    return load(array, at, count), load(array, at + step, count), load(array, at + 2 * step, count)
-
-
-@inlined
 def _ten(array: Any, at: int, step: int, count: int) -> Any:
-    top, middle = _three(array, at, step, count), _three(array, at + 3 * step, step, count)
-    bottom = _three(array, at + 6 * step, step, count)
+    top, middle = load_three(array, at, step, count), load_three(array, at + 3 * step, step, count)
+    bottom = load_three(array, at + 6 * step, step, count)
     return top, middle, bottom, load(array, at + 9 * step, count)
 
 
@@ -63,14 +60,9 @@ def _dot(ten: Any, patch: Any) -> Any:
 
 
 @inlined
-def _plus_three(sums: Any, row: Any, factor: Any) -> Any:
-    return sums[0] + row[0] * factor, sums[1] + row[1] * factor, sums[2] + row[2] * factor
-
-
-@inlined
 def _plus(sums: Any, patch: Any, factor: Any) -> Any:
-    top, middle = _plus_three(sums[0], patch[0], factor), _plus_three(sums[1], patch[1], factor)
-    return top, middle, _plus_three(sums[2], patch[2], factor), sums[3] + factor
+    top, middle = plus_three(sums[0], patch[0], factor), plus_three(sums[1], patch[1], factor)
+    return top, middle, plus_three(sums[2], patch[2], factor), sums[3] + factor
 
 
 @inlined
@@ -96,8 +88,9 @@ def products(
         for row in range(height):
             for column in range(0, width, LANES):
                 at, left = (image * (height + 2) + row) * stride + column, width - column
-                top, middle = _three(padded, at, 1, left), _three(padded, at + stride, 1, left)
-                patch = top, middle, _three(padded, at + 2 * stride, 1, left)
+                top = load_three(padded, at, 1, left)
+                middle = load_three(padded, at + stride, 1, left)
+                patch = top, middle, load_three(padded, at + 2 * stride, 1, left)
                 own = _plus(own, patch, load(padded, at + tap // 3 * stride + tap % 3, left))
         _add_ten(sums, item * 10 * LANES, LANES, LANES, own)
 
@@ -124,7 +117,7 @@ def maxima(
     for line in share(part, tasks * clips * rows):
         task, own_tall, source, target, _ = _place(line, form.tall, sizes)
         for channel in range(0, channels, LANES):
-            left = channels - channel
+            left = lanes_left(form, channels - channel)
             taps = _ten(weights, task * channels + channel, step, left)
             for column in range(columns):
                 at, best = target + column * step + channel, spread(0)
@@ -157,7 +150,7 @@ def means(
     for line in share(part, clips * rows):
         _, own_tall, source, target, in_mask = _place(line, form.tall, sizes)
         for channel in range(0, channels, LANES):
-            left = channels - channel
+            left = lanes_left(form, channels - channel)
             taps = _ten(weights, channel, channels, left)
             gate = _ten(weights, 10 * channels + channel, channels, left) if form.gated else taps
             for column in range(columns):
@@ -195,7 +188,7 @@ def back(
     for line in share(part, tasks * clips * rows):
         task, own_tall, source, target, in_mask = _place(line, form.tall, sizes)
         for channel in range(0, channels, LANES):
-            left, of_taps, of_gate = channels - channel, _zeros(), _zeros()
+            left, of_taps, of_gate = lanes_left(form, channels - channel), _zeros(), _zeros()
             taps = _zeros() if form.maximum else _ten(weights, channel, channels, left)
             gate = _ten(weights, 10 * channels + channel, channels, left) if form.gated else taps
             for column in range(columns):

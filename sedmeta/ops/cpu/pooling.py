@@ -36,9 +36,10 @@ class Pooling(NamedTuple):
         mask = None if self.mask is None else self.mask.transpose(1, 2)
         return self._replace(window=self.window[::-1], mask=mask)
 
-    def form(self, gated: bool = False, first_pass: bool = False) -> Form:
+    def form(self, channels: int, gated: bool = False, first_pass: bool = False) -> Form:
         """Which of a kernel's variants does this."""
-        return Form(*self.window, self.maximum, gated, self.mask is not None, first_pass)
+        masked = self.mask is not None
+        return Form.of(channels, *self.window, self.maximum, gated, masked, first_pass)
 
     @property
     def is_supported(self) -> bool:
