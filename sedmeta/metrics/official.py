@@ -12,6 +12,7 @@ from sedmeta.core.events import Events, Reference, SystemOutput
 from sedmeta.core.thresholding import events_above
 from sedmeta.metrics import all_thresholds
 from sedmeta.metrics.event_f1 import Collars, EventCounts, Rule, count_events
+from sedmeta.metrics.older_pandas import as_in_pandas_2
 from sedmeta.metrics.psds import SCENARIOS, Curve, PSDSResult, Scenario
 from sedmeta.metrics.segments import MAX_FPR, SEGMENT_SECONDS, SegmentFigures
 
@@ -79,6 +80,7 @@ def _events_as_scores(tool: Any, events: Events, reference: Reference, labels: l
     return frames
 
 
+@as_in_pandas_2()
 def _sed_scores_eval_counts(
     tool: Any,
     events: Events,
@@ -146,6 +148,7 @@ def sed_scores_eval_inputs(
     return frames, _truth(scored), dict(zip(frames, reference.durations.tolist(), strict=True))
 
 
+@as_in_pandas_2()
 def sed_scores_eval_psds(tool: Any, inputs: tuple, scenario: Scenario) -> tuple:
     """What sed_scores_eval returns for one scenario, from `sed_scores_eval_inputs`."""
     crosses = scenario.alpha_ct and next(iter(inputs[0].values())).shape[1] > 3
@@ -171,6 +174,7 @@ def _sed_scores_eval_psds(
     return results
 
 
+@as_in_pandas_2()
 def sed_scores_eval_ranking(tool: Any, inputs: tuple) -> tuple[dict, dict]:
     """Each class's best segment-based F1 and partial AUC, from `sed_scores_eval_inputs`."""
     judge = tool.segment_based
@@ -184,6 +188,7 @@ def sed_scores_eval_ranking(tool: Any, inputs: tuple) -> tuple[dict, dict]:
     return best[0], area[0]
 
 
+@as_in_pandas_2()
 def official_segments(
     output: SystemOutput, reference: Reference, labels: list[int]
 ) -> SegmentFigures:
@@ -199,6 +204,7 @@ def official_segments(
     return SegmentFigures(*figures)
 
 
+@as_in_pandas_2()
 def _psds_eval_psds(
     tool: Any, output: SystemOutput, reference: Reference, labels: list[int]
 ) -> list[PSDSResult]:
@@ -231,6 +237,7 @@ def _psds_eval_psds(
         judge = tool.PSDSEval(
             *scenario[:3], ground_truth=table(reference.events), metadata=metadata
         )
+        judge._auc = lambda *_, **__: 0.0  # it fails on NumPy 2.4, and only the curve is needed
         for events in points:
             judge.add_operating_point(table(events))
         alpha_ct = scenario.alpha_ct if len(labels) > 1 else 0.0

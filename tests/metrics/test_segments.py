@@ -11,6 +11,7 @@ from sedmeta.core.errors import SedmetaError
 from sedmeta.core.events import Events, FrameScores, Reference, SystemOutput
 from sedmeta.metrics import MeanPartialAUC, SegmentF1, official
 from sedmeta.metrics.assessment import assess
+from sedmeta.metrics.older_pandas import as_in_pandas_2
 from sedmeta.metrics.segments import segment_figures
 from tests.generated import detection_case
 from tests.metrics.test_detection import output_of, seeds
@@ -34,7 +35,7 @@ def test_frame_scores_equal_sed_scores_eval(seed, levels, frame_seconds, options
     reference, output = replace(reference, events=truth, durations=durations), output_of(scores)
     inputs = official.sed_scores_eval_inputs(tool, output, reference, [0, 2])
     judge, length = tool.segment_based, {"segment_length": seconds}
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), as_in_pandas_2():
         expected = (
             judge.fscore(*inputs, 0.5, **length)[0],
             judge.best_fscore(*inputs, **length)[0],

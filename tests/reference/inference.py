@@ -67,6 +67,8 @@ def score_detector(desed):
     import sed_scores_eval
     from sed_scores_eval.base_modules.scores import create_score_dataframe
 
+    from sedmeta.metrics.older_pandas import as_in_pandas_2
+
     paths = sorted(Path(desed, "audio/eval/public").iterdir())
     sounds = [torch.from_numpy(soundfile.read(path, dtype="float32")[0]) for path in paths]
     truth = sed_scores_eval.io.read_ground_truth_events(Path(desed, "metadata/eval/public.tsv"))
@@ -78,7 +80,7 @@ def score_detector(desed):
         for path, scores in zip(paths, frame_scores(torch.stack(sounds)).numpy(), strict=True)
     }
     psds = functools.partial(
-        sed_scores_eval.intersection_based.psds,
+        as_in_pandas_2()(sed_scores_eval.intersection_based.psds),
         tables,
         truth,
         dict.fromkeys(tables, 10.0),

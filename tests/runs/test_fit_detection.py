@@ -6,6 +6,7 @@ import pytest
 import soundfile
 import torch
 
+from sedmeta.metrics.older_pandas import as_in_pandas_2
 from sedmeta.runs.checkpoint import load_model
 from sedmeta.tables.events import read_event_table
 from sedmeta.tables.writing import write_event_table
@@ -49,7 +50,7 @@ def test_test_score_and_the_official_tools_agree_with_fit(sedmeta, fit, recordin
 
     truth = ["--truth", out / "truth.tsv", "--durations", out / "durations.tsv", "--json"]
     assert sedmeta("score", out, *truth).json == pytest.approx(results)
-    direct = sed_scores_eval.intersection_based.psds(
+    direct = as_in_pandas_2()(sed_scores_eval.intersection_based.psds)(
         out / "scores",
         out / "truth.tsv",
         out / "durations.tsv",

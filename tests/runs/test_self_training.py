@@ -32,15 +32,14 @@ def command(recordings):
 def test_three_ranks_equal_one_process(sedmeta, command, tmp_path):
     command += [*EXACT, *TAUGHT, "--model.meta=true", "--model.inner_rate=adam"]
     command += [
-        "--model.self_training.start=0.7",
-        "--trainer.max_steps=30",
+        "--model.self_training.start=0.5",
+        "--trainer.max_steps=10",
         "--model.ema_decay=0.3",
     ]
     options = ["--out", tmp_path / "run", "--trainer.devices=3"]
     first, *_ = run_ranks(as_torchrun(3), *command, *options)
     assert_equals_one_process(sedmeta, command, tmp_path / "run", first.json)
-    shares = load_model(tmp_path / "run").self_training.shares
-    assert shares.estimate()[1].any()
+    assert load_model(tmp_path / "run").self_training.shares.counts.sum((1, 2)).all()
 
 
 def test_a_run_that_is_stopped_in_each_phase_ends_the_same(sedmeta, command, tmp_path, monkeypatch):

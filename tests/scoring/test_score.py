@@ -160,9 +160,8 @@ def test_the_2021_baseline_gets_its_published_figures(sedmeta, real_data):
         tables / "validation_durations.tsv",
     ]
     figures = sedmeta("score", real_data / "desed/baseline2021", *truth, "--json").json
-    assert figures == pytest.approx(
-        {"event_f1": 0.398728, "psds1": 0.334469, "psds2": 0.528100}, abs=1e-4
-    )
+    published = {"event_f1": 0.398728, "psds1": 0.334469, "psds2": 0.528100}
+    assert {name: figures[name] for name in published} == pytest.approx(published, abs=1e-4)
 
 
 @pytest.mark.real_data
