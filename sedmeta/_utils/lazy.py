@@ -1,7 +1,9 @@
 """Importing torch only where it is needed, and then quickly."""
 
+import atexit
 import gc
 import importlib
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -31,3 +33,10 @@ def heavy_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@atexit.register
+def _let_triton_end_cleanly() -> None:
+    """Its bindings list every object that outlives them, in two dozen lines."""
+    if "triton" in sys.modules:
+        gc.unfreeze()
