@@ -4,6 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sedmeta.ops.batch_norm import apply_norm
+from sedmeta.ops.cpu.blocks import convolve
 
 _TEMPERATURE = 31
 
@@ -27,7 +28,7 @@ class FrequencyDynamicConv(nn.Module):
         # SiLU in place of the paper's ReLU keeps the network smooth, for finite differences.
         summary = F.silu(apply_norm(self.norm, self.squeeze(maps.mean(2, keepdim=True))))
         blend = (self.choose(summary) / _TEMPERATURE).softmax(1).movedim(1, -1)
-        outputs = self.bases(maps).movedim(1, -1).unflatten(-1, (blend.shape[-1], -1))
+        outputs = convolve(self.bases, maps).movedim(1, -1).unflatten(-1, (blend.shape[-1], -1))
         return (
             (outputs * blend[..., None].to(outputs.dtype))
             .sum(-2, dtype=outputs.dtype)

@@ -66,6 +66,19 @@ def _statistics(norm: Any, moments: Callable[[], tuple[Tensor, Tensor]], count: 
     return Statistics(mean, variance, norm.eps, True)
 
 
+def _is_plain(conv: Any) -> bool:
+    return is_stock(conv, nn.Conv2d) and conv.padding_mode == "zeros"
+
+
+def convolve(conv: Any, maps: Tensor) -> Tensor:
+    """`conv(maps)`, by the kernels where they take it."""
+    if not (kernels_take(maps) and _is_plain(conv)):
+        return conv(maps)
+    return conv2d(
+        maps, conv.weight, conv.bias, conv.stride, conv.padding, conv.dilation, conv.groups
+    )
+
+
 def conv_block(
     maps: Tensor, conv: Any, norm: Any, pooling: Pooling, gate: nn.Conv2d | None = None
 ) -> Tensor:
@@ -75,7 +88,7 @@ def conv_block(
     the result lies that way too.
     """
     of_gate: Any = () if gate is None else (gate.weight, gate.bias)
-    if not is_stock(conv, nn.Conv2d) or conv.padding_mode != "zeros":
+    if not _is_plain(conv):
         return _from_maps(conv(maps), None, norm, pooling, of_gate)
     with DisableTorchFunction():  # the modes have nothing to add, and cost time
         weight, geometry = conv.weight, [conv.stride, conv.padding, conv.dilation]

@@ -14,7 +14,7 @@ _ALONG_ONE_AXIS = [[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], 
 _TAPS_TO_POINTS = torch.kron(*[torch.tensor(_ALONG_ONE_AXIS, device="cpu")] * 2).div(24**2).float()
 _FEWEST_TILES = 48  # that repay the transform of the weights
 _FEWEST_TILES_TO_A_THREAD = 16
-_TILES_TO_A_BLOCK = {"convolve": 32, "correlate": 64}
+_TILES_TO_A_BLOCK = 64
 _SKEW = 16  # floats that keep a matrix's rows off the same few sets of the cache
 
 
@@ -64,7 +64,7 @@ def _slices(maps: Tensor, groups: int) -> int:
 
 
 def _run(name: str, maps: Tensor, other: Tensor, result: Tensor, groups: int, outputs: int) -> None:
-    (clips, channels, height, width), most = maps.shape, _TILES_TO_A_BLOCK[name]
+    (clips, channels, height, width), most = maps.shape, _TILES_TO_A_BLOCK
     inputs, pieces = channels // groups, groups * _slices(maps, groups)
     room = most * max(inputs, outputs) + _SKEW
     arrays = channels_last(maps), other, result, torch.empty(pieces, 3, 36, room)
