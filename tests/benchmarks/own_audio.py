@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import soundfile
+import torch
 
 import sedmeta
 from tests import generated, quick
@@ -39,6 +40,19 @@ def detect(minutes, as_command):
         if minutes <= _PLAIN_MINUTES
         else {},
         lambda: (write_recording(minutes), train_briefly()),
+    )
+
+
+def detect_one_file():
+    return Row(
+        "`detect`, one file of 10 s",
+        lambda: seconds(command, "detect", "run", "short.wav", "--out=found.tsv", "--overwrite"),
+        {"plain script": lambda: seconds(script, inference.detect, "short.wav")},
+        lambda: (
+            generated.write_sound(Path("short.wav"), seconds=10, rate=44_100),
+            train_briefly(),
+        ),
+        headline=True,
     )
 
 
@@ -85,19 +99,24 @@ def classify(clips, as_command):
 
     run = script if as_command else call
     return Row(
-        f"{title('classify', as_command)}, {clips} clips",
+        f"{title('classify', as_command)}, {clips} clip{'s' * (clips > 1)}",
         ours,
         {"plain script": lambda: seconds(run, inference.classify, "clips", "support")},
         prepare,
+        headline=clips == 1,
     )
 
 
 ROWS = [
+    Row("`import torch` alone", lambda: seconds(script, torch.get_num_threads), headline=True),
+    detect_one_file(),
     detect(3, as_command=False),
     detect(60, as_command=True),
     detect(600, as_command=True),
+    classify(1, as_command=True),
     classify(100, as_command=False),
     classify(5000, as_command=True),
+    synthesize(20, as_command=True),
     synthesize(200, as_command=False),
     synthesize(2000, as_command=True),
 ]

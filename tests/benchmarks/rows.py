@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import statistics
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import torch
 
+from sedmeta._utils.parallel import usable_cores
 from sedmeta.ops.precision import has_fast_bfloat16
 from tests.reference.networks import DEVICE
 
@@ -41,8 +43,12 @@ class Row:
 
 
 def now():
+    """On one core it is CPU time, which other work on the machine hardly changes."""
     if ON_GPU:
         torch.cuda.synchronize()
+    elif usable_cores() == 1:
+        commands = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + commands.ru_utime + commands.ru_stime
     return time.perf_counter()
 
 

@@ -1,6 +1,7 @@
 """`make bench`: time the headline rows against their baselines, and write bench.json.
 
 `ROWS=all` runs every row, and `ROWS="word ..."` those with one of the words in their name.
+Under `taskset -c 0` the times are CPU time.
 """
 
 import contextlib

@@ -149,6 +149,7 @@ ROWS = [
     both_psds(15_000, 400, with_peer=False),
     segments(1168, 156),
     segments(26, 3750),
+    bootstrap(100),
     bootstrap(1168),
     event_f1(1168),
     event_decoding(1168, 10, peers.dcase_decoding(1168)),

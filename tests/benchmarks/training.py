@@ -16,7 +16,7 @@ class Timed(Exception):
 class StepTimer(Callback):
     """Times whole turns of the training loop, data and logging included, for two seconds."""
 
-    warm_up, steps = (10, 100) if ON_GPU else (3, 3)
+    warm_up, steps = (10, 100) if ON_GPU else (2, 2)
 
     def on_train_batch_end(self, trainer, *_):
         if trainer.global_step == self.warm_up:
