@@ -14,6 +14,7 @@ from tests.benchmarks.rows import Row, call, command, new_folder, script, second
 from tests.reference import inference, synthesis
 
 _PLAIN_MINUTES = 60  # the plain scripts hold a whole recording in memory
+_PLAIN_VARIETY = {"pitch": 0, "rumble_share": 0, "distractor_share": 0}
 
 
 def write_recording(minutes):
@@ -56,7 +57,9 @@ def detect_one_file():
     )
 
 
-def synthesize(clips, as_command):
+def synthesize(clips, as_command, in_full=False):
+    """Unless `in_full`, it leaves out the variations that the plain script lacks."""
+    options = {"clips": clips} | ({} if in_full else _PLAIN_VARIETY)
     written = clips + 2 * (clips // 10)  # with those for validation and test
 
     def prepare():
@@ -66,17 +69,18 @@ def synthesize(clips, as_command):
 
     def ours():
         if as_command:
-            command("synthesize", "events", "--out", new_folder(), f"--clips={clips}")
+            flags = (f"--{name}={value}" for name, value in options.items())
+            command("synthesize", "events", "--out", new_folder(), *flags)
         else:
-            sedmeta.synthesize("events", new_folder(), clips=clips)
+            sedmeta.synthesize("events", new_folder(), **options)
 
     def plain():
         (script if as_command else call)(synthesis.synthesize, "events", str(new_folder()), written)
 
     return Row(
-        f"{title('synthesize', as_command)}, {clips} clips",
+        f"{title('synthesize', as_command)}, {clips} clips{', in full' * in_full}",
         lambda: seconds(ours),
-        {"plain script": lambda: seconds(plain)},
+        {} if in_full else {"plain script": lambda: seconds(plain)},
         prepare,
         {} if as_command else peers.scaper_soundscapes(written),
     )
@@ -118,5 +122,5 @@ ROWS = [
     classify(5000, as_command=True),
     synthesize(20, as_command=True),
     synthesize(200, as_command=False),
-    synthesize(2000, as_command=True),
+    synthesize(2000, as_command=True, in_full=True),
 ]
