@@ -13,6 +13,7 @@ from sedmeta.inference.find.clutter import Clutter, stretched
 from sedmeta.inference.find.likeness import levels
 
 SCENES, SCENE_FRAMES = 400, 96
+_DEEP = 8  # frames from an edge
 _REAL = 0.25  # of the scenes are cut from the recording as it is
 _CLUTTERED, _ROUGH = 0.4, 0.5
 _DECOYS = 0.15  # of the pasted sounds are moved far in pitch, and are not to be found
@@ -54,7 +55,9 @@ class Labelled:
         """Add an event to the targets."""
         frames = np.arange(int(start), min(len(self.targets), int(np.ceil(stop))))
         share = np.minimum(frames + 1, stop) - np.maximum(frames, start)
-        centre = np.sin(np.pi * ((frames + 0.5 - start) / (stop - start)).clip(0, 1)) ** 3
+        # The middle of a long event is out of sight of its edges, so all of it is its centre.
+        depth = np.minimum(frames + 0.5 - start, stop - frames - 0.5)
+        centre = np.sin(np.pi / 2 * (depth / min((stop - start) / 2, _DEEP)).clip(0, 1)) ** 3
         self.targets[frames] = (self.targets[frames] + np.c_[share, centre]).clip(0, 1)
         self.known[frames] = True
 

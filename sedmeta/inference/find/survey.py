@@ -114,7 +114,7 @@ class Survey:
         usual = np.median([strength(part) for part in parts[evenly_spaced(100, len(parts))]])
         is_stray = np.array([strength(excerpt(self.contrast, s)) < 1.5 * usual for s in self.spans])
         if not self._are_twins(self.lookalikes, self.vectors[~is_odd]).any():
-            is_stray |= distance(self.vectors, self.shapes(self.lookalikes)) < apart
+            is_stray |= distance(self.vectors, self.shapes(self.lookalikes)) < apart / 2
         is_stray &= is_odd
         if is_stray.any():
             log.warning(
@@ -126,7 +126,7 @@ class Survey:
     def _are_twins(self, spans: np.ndarray, examples: np.ndarray, leeway: float = 1) -> np.ndarray:
         """Which are as near to the `examples` as those are to each other."""
         judge = Judge.of_marks(examples, examples[:0])
-        return judge.to_examples(self.shapes(spans)) <= leeway * max(judge.spread, 0.05)
+        return judge.to_examples(self.shapes(spans)) <= leeway * np.clip(judge.spread, 0.05, 0.2)
 
     def _spare_unmarked_events(self) -> None:
         """Unless every event between the marks is surely marked, only the unlike is background."""
