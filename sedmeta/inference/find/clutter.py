@@ -49,12 +49,23 @@ class Clutter:
 
     def sounds(self, frames: int) -> np.ndarray:
         """One to three kinds of sound at once."""
-        kinds = self._gusts, self._drops, self._hum, self._chatter
+        kinds = self._gusts, self._drops, self._beats, self._hum, self._chatter
         total = np.zeros((frames, self.bands), np.float32)
         for kind in self.rng.integers(len(kinds), size=self.rng.integers(1, 4)):
             sound = kinds[kind](frames)
             total += sound * (self.between(3, 500) / (sound.max() + 1e-9))
         return total * self.hiss(frames)
+
+    def weather(self, frames: int) -> np.ndarray:
+        """Restless noise, mostly with sounds in it."""
+        contrast = self.hiss(frames) * self.roughness(frames)
+        return self.muffled(contrast + self.sounds(frames) * (self.rng.random() < 2 / 3))
+
+    def muffled(self, contrast: np.ndarray) -> np.ndarray:
+        """Now and then, as a recorder with less bandwidth would hear it."""
+        if self.rng.random() < 0.2:
+            contrast[:, self.rng.integers(self.bands // 2, self.bands) :] = 1
+        return contrast
 
     def _colour(self) -> np.ndarray:
         broad = self.curve(self.bands, self.between(4, 40)) * self.between(0.5, 2.5)
@@ -66,8 +77,15 @@ class Clutter:
 
     def _drops(self, frames: int) -> np.ndarray:
         hits = (self.rng.random(frames) < self.between(0.01, 0.3)) * self.rng.lognormal(size=frames)
-        decay = np.exp(-np.arange(30) / self.between(0.3, 6))
-        return np.convolve(hits, decay)[:frames, None] * self._colour()
+        return self._ringing(hits, self.between(0.3, 6))
+
+    def _beats(self, frames: int) -> np.ndarray:
+        period = self.between(2.5, 16)
+        hits = np.diff((np.arange(frames + 1) / period + self.rng.random()) // 1)
+        return self._ringing(hits * self.rng.lognormal(0, 0.4, frames), self.between(0.2, 1))
+
+    def _ringing(self, hits: np.ndarray, decay: float) -> np.ndarray:
+        return np.convolve(hits, np.exp(-np.arange(30) / decay))[: len(hits), None] * self._colour()
 
     def _hum(self, frames: int) -> np.ndarray:
         time = np.arange(frames)[:, None] - self.rng.uniform(0, 0.7 * frames)

@@ -17,8 +17,16 @@ from sedmeta.inference.find.material import covered
 from sedmeta.inference.find.network import Network
 
 # The same for every search, so that a confidence means the same. See docs/find.md for their source.
-_WEIGHTS = {"inside": 1.1, "centre": 0.65, "lead": 4, "wide_lead": 2.3, "outlying": -9, "echo": -5}
-_BIAS, _TEMPERATURE = -2.2, 3.0
+_WEIGHTS = {
+    "inside": 0.37,
+    "centre": 0.22,
+    "lead": 1.3,
+    "wide_lead": 1.0,
+    "weather_lead": 2.2,
+    "outlying": -3.0,
+    "echo": -1.7,
+}
+_BIAS = -0.65
 
 
 class Found(NamedTuple):
@@ -61,7 +69,7 @@ class Finder:
             return np.zeros(0)
         evidence = self.evidence(contrast, probabilities, spans)
         total = sum(weight * evidence[name] for name, weight in _WEIGHTS.items())
-        return expit((total + _BIAS) / _TEMPERATURE)
+        return expit(total + _BIAS)
 
     def evidence(
         self, contrast: np.ndarray, probabilities: np.ndarray, spans: np.ndarray
@@ -71,11 +79,11 @@ class Finder:
         summaries = np.array([(own[:, 0].mean(), own[:, 1].max()) for own in frames], float)
         inside, centre = logit(summaries.clip(0.01, 0.99)).T
         echo = self._are_echoes(contrast, spans, centre)
-        judged = self.judge.evidence(self._shapes(contrast, spans))
+        judged = self.judge.evidence(self.shapes(contrast, spans))
         return {"inside": inside, "centre": centre, "echo": echo, **judged}
 
-    def _shapes(self, contrast: np.ndarray, spans: np.ndarray) -> np.ndarray:
-        """Most frames are far from any candidate, and are cut out first."""
+    def shapes(self, contrast: np.ndarray, spans: np.ndarray) -> np.ndarray:
+        """Unit vectors `(spans, width)`. Frames far from any span, as most are, are cut out."""
         near = covered(len(contrast), spans, margin=max(map(len, self.templates)))
         level = levels(contrast[near])
         spans = spans - np.cumsum(~near)[spans[:, :1].astype(int)]

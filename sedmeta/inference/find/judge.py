@@ -9,7 +9,8 @@ import numpy as np
 from sedmeta.inference.find.likeness import unit
 
 _NEAR = 0.02  # distances below this are all the same
-_LONE_SPREAD = 0.2  # taken for one example
+_LONE_SPREAD = 0.4  # taken for one example
+_TWIN_DISTANCES = 0.05, 0.2  # among varied examples, anything is as close as they are
 _CROWDED = 0.6  # the distance within which a look-alike calls for strictness
 
 
@@ -33,18 +34,19 @@ class Judge:
     """Unit vectors `(count, width)` of sounds around the marks.
 
     The marks vouch for the `examples`, and against the `lookalikes`. What the search itself has
-    `accepted` and `dismissed` is less sure.
+    `accepted` and `dismissed` is less sure. `weather` is made-up noise that fools the network.
     """
 
     examples: np.ndarray
     lookalikes: np.ndarray
     accepted: np.ndarray
     dismissed: np.ndarray
+    weather: np.ndarray
 
     @classmethod
     def of_marks(cls, examples: np.ndarray, lookalikes: np.ndarray) -> Self:
         """Before the search has found anything."""
-        return cls(examples, lookalikes, examples[:0], examples[:0])
+        return cls(examples, lookalikes, *[examples[:0]] * 3)
 
     @cached_property
     def spread(self) -> float:
@@ -60,12 +62,17 @@ class Judge:
         """`(vectors,)`: the distance to the nearest example, or to their mean."""
         return distance(vectors, np.vstack([self.examples, unit(self.examples.mean(0))]))
 
+    def are_twins(self, vectors: np.ndarray, leeway: float = 1) -> np.ndarray:
+        """`(vectors,)`: which are close to the examples, as close as those are to each other."""
+        return self.to_examples(vectors) <= leeway * np.clip(self.spread, *_TWIN_DISTANCES)
+
     def evidence(self, vectors: np.ndarray) -> dict[str, np.ndarray]:
-        """Three measures, each `(vectors,)`.
+        """Four measures, each `(vectors,)`.
 
         `lead` is how much nearer the examples are than any look-alike, up to a point, and
-        `wide_lead` counts the search's own verdicts too. `outlying` is how far a vector lies beyond
-        the examples' spread, where look-alikes make that matter.
+        `wide_lead` counts the search's own verdicts too. `weather_lead` is the same over the
+        weather. `outlying` is how far a vector lies beyond the examples' spread, where look-alikes
+        make that matter.
         """
         right, wrong = self.to_examples(vectors), distance(vectors, self.lookalikes)
         # The nearest of those may be the candidate itself.
@@ -74,5 +81,6 @@ class Judge:
         return {
             "lead": _log_ratio(wrong, right).clip(None, 0.4),
             "wide_lead": wide_lead.clip(None, 0.8),
+            "weather_lead": _log_ratio(distance(vectors, self.weather), right).clip(-1, 0.25),
             "outlying": self.crowding * _log_ratio(right, self.spread).clip(0, 2),
         }

@@ -15,14 +15,15 @@ from sedmeta.inference.find.judge import Judge
 from sedmeta.inference.find.likeness import correlations, levels, middles
 from sedmeta.inference.find.material import centres, covered
 from sedmeta.inference.find.network import Network, Trainer
-from sedmeta.inference.find.scenes import Labelled, Lesson, Scenes, Sound
-from sedmeta.inference.find.survey import LIKE, TWIN, Survey
+from sedmeta.inference.find.scenes import SCENE_FRAMES, Labelled, Lesson, Scenes, Sound
+from sedmeta.inference.find.survey import LIKE, TWIN, UNLIKE, Survey
 
-ROUNDS = ((150, 6e-3), (100, 3.6e-3), (100, 3.6e-3))  # steps, and their peak rate
+ROUNDS = ((250, 6e-3), (200, 4e-3), (300, 4e-3))  # steps, and their peak rate
 _SEED = 0
 _MOST_FOUND = 200
-_UNLIKE, _MAYBE = 0.4, 0.65  # shares of the examples' correlation with each other
-_TRUSTED = 0.6  # the confidence of a further example
+_WEATHER_SCENES, _MOST_WEATHER = 400, 400
+_MAYBE = 0.65  # a share of the examples' correlation with each other
+_TRUSTED = 0.75  # the confidence of a further example
 _CLEAR = 0.2  # the probability of being inside an event, under which a frame is background
 _LONGEST_ECHO_SECONDS = 0.03  # ten metres further
 
@@ -53,7 +54,20 @@ def learn(survey: Survey) -> Finder:
         trainer.train(scenes.contrast, scenes.targets, known, steps, rate)
         found, clear = _search(survey, finder)
     accepted, dismissed = map(survey.shapes, (_few(found), survey.peaks(clear & ~survey.gaps)))
-    return replace(finder, judge=Judge(survey.vectors, lookalikes, accepted, dismissed))
+    judge = Judge(survey.vectors, lookalikes, accepted, dismissed, _weather(finder, clutter))
+    return replace(finder, judge=judge)
+
+
+def _weather(finder: Finder, clutter: Clutter) -> np.ndarray:
+    """Unit vectors of the made-up sounds that the search is most apt to report."""
+    contrast = np.concatenate([clutter.weather(SCENE_FRAMES) for _ in range(_WEATHER_SCENES)])
+    probabilities = finder.network(contrast)
+    spans = candidates(probabilities)
+    if not len(spans):
+        return finder.judge.weather
+    surest = np.argsort(-finder.rate(contrast, probabilities, spans), kind="stable")[:_MOST_WEATHER]
+    vectors = finder.shapes(contrast, spans[surest])
+    return vectors[~finder.judge.are_twins(vectors)]
 
 
 def _echo_frames(survey: Survey) -> float:
@@ -66,7 +80,7 @@ def _echo_frames(survey: Survey) -> float:
 def _dull(survey: Survey) -> np.ndarray:
     """`(frames,)`: quiet, or nothing like the examples."""
     loudness = maximum_filter1d(uniform_filter1d(survey.level.mean(1), 5), 9)
-    return survey.unlike(_UNLIKE) | (loudness <= np.percentile(loudness, 15))
+    return survey.unlike(UNLIKE) | (loudness <= np.percentile(loudness, 15))
 
 
 def _search(survey: Survey, finder: Finder) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from sedmeta.inference.find.candidates import strength
 from sedmeta.inference.find.clutter import Clutter, stretched
 from sedmeta.inference.find.likeness import levels
 
-SCENES, SCENE_FRAMES = 400, 96
+SCENES, SCENE_FRAMES = 700, 96
 _DEEP = 8  # frames from an edge
 _REAL = 0.25  # of the scenes are cut from the recording as it is
 _CLUTTERED, _ROUGH = 0.4, 0.5
@@ -120,12 +120,10 @@ class Scenes(Labelled):
         if rng.random() < _ROUGH:
             contrast *= clutter.roughness(SCENE_FRAMES)
             self.invented[scene] = True
-        if rng.random() < 0.1:  # a recorder with less bandwidth
-            contrast[:, rng.integers(bands // 2, bands) :] = 1
         if rng.random() < _CLUTTERED:
             contrast += clutter.sounds(SCENE_FRAMES)
             self.invented[scene] = True
-        self.contrast[scene] = contrast
+        self.contrast[scene] = clutter.muffled(contrast)
 
     def _paste(self, first: int) -> float:
         """Add a sound from the frame `first` on, and return the frames until the next."""

@@ -24,10 +24,11 @@ from sedmeta.inference.find.material import Material, centres, covered
 
 log = logging.getLogger(__name__)
 
-LIKE, TWIN = 0.7, 0.85  # shares of the examples' correlation with each other
+UNLIKE, LIKE, TWIN = 0.4, 0.7, 0.85  # shares of the examples' correlation with each other
 _MOST_TEMPLATES, _MOST_PEAKS = 8, 200
 _ENOUGH_EXAMPLES = 3
-_CLOSE_MATCH = 0.8  # the correlation at which a sound may stand in for a missing example
+_LONE_LIKENESS = 0.6  # taken for one example that has no close match
+_CLOSE_MATCH = 0.75  # the correlation at which a sound may stand in for a missing example
 _SEEN_FRAMES = 10 * FRAMES_PER_EVENT  # on each side of a lone mark
 
 
@@ -94,7 +95,7 @@ class Survey:
         self.likeness, self.vectors = self.matches.max(0), self.shapes(spans)
         mutual = np.array([self.matches[:, middle].max(1) for middle in middles(chosen)])
         best = np.sort((mutual - 2 * np.eye(len(chosen))).max(1))
-        self.alike = best[: len(best) // 2 + 1].mean() if len(best) > 1 else _CLOSE_MATCH
+        self.alike = best[: len(best) // 2 + 1].mean() if len(best) > 1 else _LONE_LIKENESS
         self.lookalikes = self.peaks(self.gaps)
 
     def _make_up_examples(self) -> None:
@@ -124,16 +125,14 @@ class Survey:
             self._compare(self.spans[~is_stray])
 
     def _are_twins(self, spans: np.ndarray, examples: np.ndarray, leeway: float = 1) -> np.ndarray:
-        """Which are as near to the `examples` as those are to each other."""
-        judge = Judge.of_marks(examples, examples[:0])
-        return judge.to_examples(self.shapes(spans)) <= leeway * np.clip(judge.spread, 0.05, 0.2)
+        return Judge.of_marks(examples, examples[:0]).are_twins(self.shapes(spans), leeway)
 
     def _spare_unmarked_events(self) -> None:
         """Unless every event between the marks is surely marked, only the unlike is background."""
         twins = self._are_twins(self.lookalikes, self.vectors)
         is_lone = len(self.search.examples) < _ENOUGH_EXAMPLES
         if is_lone or not self.search.complete or twins.sum() >= 3:
-            self.gaps &= self.unlike(LIKE if twins.any() else TWIN)
+            self.gaps &= self.unlike(UNLIKE if is_lone else LIKE if twins.any() else TWIN)
             self.lookalikes = self.lookalikes[self.gaps[centres(self.lookalikes)] & ~twins]
 
     def _other_labels(self) -> np.ndarray:
