@@ -35,6 +35,16 @@ def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     return iter(lambda: list(itertools.islice(rest, size)), [])
 
 
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The items, none of which is None, each made in a thread while the one before is used."""
+    context = contextvars.copy_context()
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(context.run, lambda: next(items, None))
+        while (item := coming.result()) is not None:
+            coming = pool.submit(context.run, lambda: next(items, None))
+            yield item
+
+
 def map_files(
     work: Callable[[Item], Result],
     items: Iterable[Item],

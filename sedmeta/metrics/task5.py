@@ -6,8 +6,7 @@ import numpy as np
 
 from sedmeta.metrics.event_f1 import Overlap
 from sedmeta.metrics.intervals import matched
-
-SHOTS = 5
+from sedmeta.tables.annotations import SHOTS
 
 
 def _hits(predictions: np.ndarray, events: np.ndarray) -> np.ndarray:

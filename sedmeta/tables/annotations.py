@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
+SHOTS = 5  # the first events of a Task 5 table, which are its examples
 TableFormat = Literal["task4", "task5", "raven", "audacity"]
 Status = Literal["POS", "NEG", "UNK"]
 Verdict = Literal["right", "wrong", ""]

@@ -56,7 +56,7 @@ class Analysis:
         step = seconds * rate / FRAMES_PER_EVENT
         pool = int(np.ceil(step / (window / 2)))
         fitted = cls(rate, window, max(window // 8, round(step / pool)), pool, low, high)
-        peak = np.median([(fitted._spectra_of(mark) @ fitted.filters).max() for mark in sample])
+        peak = np.median([fitted._bands(fitted._samples_of(mark)).max() for mark in sample])
         longest = max(mark.seconds for mark in examples) / fitted.frame_seconds
         return replace(fitted, floor=max(_RANGE * float(peak), 1e-20), longest=round(longest))
 
@@ -85,8 +85,9 @@ class Analysis:
 
     @cached_property
     def filters(self) -> np.ndarray:
-        """`(bins, bands)`: triangles."""
+        """`(bins, bands)`: triangles, from 0 Hz to the top of the last."""
         bins = np.fft.rfftfreq(self.window, 1 / self.rate)
+        bins = bins[bins < self.centres[-1] + self.widths[-1]]
         triangles = (1 - np.abs(bins[:, None] - self.centres) / self.widths).clip(0)
         return (triangles / triangles.sum(0)).astype(np.float32)
 
@@ -96,43 +97,50 @@ class Analysis:
         in_time = max(1, self.pool * min(1, 2 * self.hop / self.window))
         return np.maximum(1, 0.8 * self.widths / self.bin_hz) * in_time
 
-    def spectra(self, samples: np.ndarray) -> np.ndarray:
-        """Power `(spectra, bins)` of each whole window."""
-        taper = np.hanning(self.window + 2)[1:-1].astype(np.float32)
-        spectrum = scipy.fft.rfft(sliding_window_view(samples, self.window)[:: self.hop] * taper)
+    @cached_property
+    def _taper(self) -> np.ndarray:
+        return np.hanning(self.window + 2)[1:-1].astype(np.float32)
+
+    def spectra(self, samples: np.ndarray, bins: int | None = None) -> np.ndarray:
+        """Power `(spectra, bins)` of each whole window, in the lowest `bins` or in all."""
+        windows = sliding_window_view(samples, self.window)[:: self.hop]
+        spectrum = scipy.fft.rfft(windows * self._taper)[:, :bins]
         return spectrum.real**2 + spectrum.imag**2
 
-    def frames(self, track: Track, first: int = 0) -> Iterator[np.ndarray]:
+    def _bands(self, samples: np.ndarray) -> np.ndarray:
+        return self.spectra(samples, len(self.filters)) @ self.filters
+
+    def frames(self, track: Track, first: int = 0, shown: bool = False) -> Iterator[np.ndarray]:
         """Blocks `(frames, bands)` of power, from the frame `first` on.
 
-        Frame n is centred on (n + 0.5) * frame_seconds.
+        Frame n is centred on (n + 0.5) * frame_seconds. `shown` is as for `stream_audio`.
         """
         start = first * self.hop * self.pool - (self.window - self.hop) // 2
         held = np.zeros(max(0, -start), np.float32)
         spare = np.zeros((0, len(self.centres)), np.float32)
-        stream = stream_audio(track.path, self.rate, max(0, start) / self.rate, track.channel)
-        for block in stream:
+        seconds = max(0, start) / self.rate
+        for block in stream_audio(track.path, self.rate, seconds, track.channel, shown):
             for cut in range(0, len(block), _SAMPLES_PER_PASS):
                 held = np.concatenate([held, block[cut : cut + _SAMPLES_PER_PASS]])
                 if len(held) >= self.window:
-                    bands = self.spectra(held) @ self.filters
+                    bands = self._bands(held)
                     held, spare = held[len(bands) * self.hop :], np.concatenate([spare, bands])
                     whole, spare = np.split(spare, [len(spare) // self.pool * self.pool])
                     yield whole.reshape(-1, self.pool, whole.shape[1]).mean(1)
 
-    def _spectra_of(self, mark: Mark, margin: float = 0.0) -> np.ndarray:
+    def _samples_of(self, mark: Mark, margin: float = 0.0) -> np.ndarray:
         start, stop = max(0, mark.onset - margin), mark.offset + margin
         samples = read_audio(mark.track.path, self.rate, start, stop, mark.track.channel)
-        return self.spectra(np.pad(samples, self.window // 2))
+        return np.pad(samples, self.window // 2)
 
     def _band_of(self, examples: Sequence[Mark], seconds: float) -> tuple[float, float]:
         """Where the examples stand out from their surroundings, with room to spare."""
         contrasts = []
         for mark in examples:
-            heard = self._spectra_of(mark)
+            heard = self.spectra(self._samples_of(mark))
             heard = uniform_filter1d(heard, max(1, len(heard) // 4), axis=0)
             heard = uniform_filter1d(heard, 3, axis=1).max(0)
-            around = self._spectra_of(mark, margin=min(8 * seconds, max(20, seconds / 2)))
+            around = self.spectra(self._samples_of(mark, min(8 * seconds, max(20, seconds / 2))))
             usual = uniform_filter1d(np.percentile(around, 40, axis=0), 3)
             least = 1e-6 * heard.max() + 1e-20
             contrasts.append(np.log((heard + least) / (usual.clip(0) + least)))

@@ -69,7 +69,7 @@ def blocks(
     def block(power: np.ndarray, until: int) -> Block:
         return Block(over_background(power, side, analysis.floor), first, range(start, until))
 
-    for frames in analysis.frames(track, first):
+    for frames in analysis.frames(track, first, shown=stop is None):
         held.append(frames)
         end += len(frames)
         while end >= (until := min(start + size, stop or start + size)) + margin:

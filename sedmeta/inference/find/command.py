@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from sedmeta._utils.allocator import reusing_freed_memory
 from sedmeta.audio.decoding import inspect_audio
@@ -31,6 +32,8 @@ log = logging.getLogger(__name__)
 _OVERLAP = 0.3  # two spans that share more of the shorter one are the same event
 
 
+# The products are small: shared among threads they round otherwise, and crawl on a busy machine.
+@threadpool_limits.wrap(1, "blas")
 @reusing_freed_memory()
 @gathering_notices()
 def find(

@@ -11,8 +11,7 @@ from typing import NamedTuple
 from sedmeta._utils.subsampling import evenly_spaced
 from sedmeta.audio.decoding import AudioInfo, inspect_audio
 from sedmeta.core.errors import require, some_of
-from sedmeta.metrics.task5 import SHOTS
-from sedmeta.tables.annotations import Annotation, EventTable
+from sedmeta.tables.annotations import SHOTS, Annotation, EventTable
 from sedmeta.tables.names import distinct_labels, label_key
 from sedmeta.tables.times import require_within
 

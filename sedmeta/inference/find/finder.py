@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
+from sedmeta._utils.parallel import read_ahead
 from sedmeta.inference.find.analysis import Analysis
 from sedmeta.inference.find.background import blocks
 from sedmeta.inference.find.candidates import band, candidates, excerpt, strength
@@ -51,7 +52,7 @@ class Finder:
     def find(self, track: Track, threshold: float) -> Iterator[Found]:
         """The events above `threshold`, in order."""
         step = self.analysis.frame_seconds
-        for contrast, first, own in blocks(self.analysis, track):
+        for contrast, first, own in read_ahead(blocks(self.analysis, track)):
             probabilities = self.network(contrast)
             spans = candidates(probabilities)
             confidences = self.rate(contrast, probabilities, spans)
