@@ -17,7 +17,7 @@ from sedmeta.audio.frontend import FrontEnd
 from sedmeta.backbones.pretrained.frozen import HuggingFaceEmbeddings
 from sedmeta.inference.find.examples import Mark, Track
 from sedmeta.inference.find.finder import Finder, Found
-from sedmeta.inference.find.judge import Judge
+from sedmeta.inference.find.judge import lead
 from sedmeta.inference.find.likeness import CONTEXT, unit
 from sedmeta.inference.loading import load_for
 from sedmeta.models.base import Model
@@ -32,6 +32,7 @@ _CLIPS_PER_PASS = 16
 _MOST_NEGATIVES = 48
 _WORTH_ENCODING = 0.2  # the least confidence of a candidate that the encoder hears
 _WEIGHT = 2.0  # of the encoder's opinion, in the logit of a confidence
+_MOST_LEAD = 0.4
 
 
 class _Transposed(nn.Module):
@@ -117,13 +118,14 @@ class SecondOpinion:
         """Of the `marks`, the first are the examples and the rest negatives."""
         embeddings = encoder(marks)
         self.encoder, self.centre = encoder, embeddings.mean(0)
-        self.judge = Judge.of_marks(*np.split(unit(embeddings - self.centre), [examples]))
+        self.examples, self.negatives = np.split(unit(embeddings - self.centre), [examples])
 
     def find(self, finder: Finder, track: Track, threshold: float) -> Iterator[Found]:
         """As `finder.find`."""
         likely = finder.find(track, min(threshold, _WORTH_ENCODING))
         for group in in_groups(likely, _CLIPS_PER_PASS):
             marks, before = zip(*group, strict=True)
-            lead = self.judge.evidence(unit(self.encoder(marks) - self.centre))["lead"]
-            after = expit(logit(before) + _WEIGHT * lead).tolist()
+            heard = unit(self.encoder(marks) - self.centre)
+            opinion = lead(heard, self.examples, self.negatives).clip(None, _MOST_LEAD)
+            after = expit(logit(before) + _WEIGHT * opinion).tolist()
             yield from (own for own in map(Found, marks, after) if own.confidence > threshold)

@@ -18,16 +18,8 @@ from sedmeta.inference.find.material import covered
 from sedmeta.inference.find.network import Network
 
 # The same for every search, so that a confidence means the same. See docs/find.md for their source.
-_WEIGHTS = {
-    "inside": 0.37,
-    "centre": 0.22,
-    "lead": 1.3,
-    "wide_lead": 1.0,
-    "weather_lead": 2.2,
-    "outlying": -3.0,
-    "echo": -1.7,
-}
-_BIAS = -0.65
+_WEIGHTS = {"inside": 1.25, "doubt": -2.9, "wide_doubt": -5.1, "weather_lead": 1.85, "echo": -2.8}
+_BIAS = -0.2
 
 
 class Found(NamedTuple):
@@ -81,7 +73,7 @@ class Finder:
         inside, centre = logit(summaries.clip(0.01, 0.99)).T
         echo = self._are_echoes(contrast, spans, centre)
         judged = self.judge.evidence(self.shapes(contrast, spans))
-        return {"inside": inside, "centre": centre, "echo": echo, **judged}
+        return {"inside": inside, "echo": echo, **judged}
 
     def shapes(self, contrast: np.ndarray, spans: np.ndarray) -> np.ndarray:
         """Unit vectors `(spans, width)`. Frames far from any span, as most are, are cut out."""

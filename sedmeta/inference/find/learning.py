@@ -11,7 +11,7 @@ from sedmeta.inference.find.analysis import FRAMES_PER_EVENT
 from sedmeta.inference.find.candidates import candidates
 from sedmeta.inference.find.clutter import Clutter
 from sedmeta.inference.find.finder import Finder
-from sedmeta.inference.find.judge import Judge
+from sedmeta.inference.find.judge import Judge, are_twins
 from sedmeta.inference.find.likeness import correlations, levels, middles
 from sedmeta.inference.find.material import centres, covered
 from sedmeta.inference.find.network import Network, Trainer
@@ -23,7 +23,7 @@ _SEED = 0
 _MOST_FOUND = 200
 _WEATHER_SCENES, _MOST_WEATHER = 400, 400
 _MAYBE = 0.65  # a share of the examples' correlation with each other
-_TRUSTED = 0.75  # the confidence of a further example
+_TRUSTED, _TRUSTED_DOUBT = 0.7, 0.15  # the least confidence of a further example; its most doubt
 _CLEAR = 0.2  # the probability of being inside an event, under which a frame is background
 _LONGEST_ECHO_SECONDS = 0.03  # ten metres further
 
@@ -39,7 +39,7 @@ def learn(survey: Survey) -> Finder:
         survey.analysis,
         network,
         survey.templates,
-        Judge.of_marks(survey.vectors, lookalikes),
+        Judge.fitted(survey.vectors, lookalikes, *[lookalikes[:0]] * 3),
         _echo_frames(survey),
     )
     trainer, clutter = Trainer(network, rng), Clutter(survey.analysis, rng)
@@ -54,7 +54,7 @@ def learn(survey: Survey) -> Finder:
         trainer.train(scenes.contrast, scenes.targets, known, steps, rate)
         found, clear = _search(survey, finder)
     accepted, dismissed = map(survey.shapes, (_few(found), survey.peaks(clear & ~survey.gaps)))
-    judge = Judge(survey.vectors, lookalikes, accepted, dismissed, _weather(finder, clutter))
+    judge = Judge.fitted(survey.vectors, lookalikes, accepted, dismissed, _weather(finder, clutter))
     return replace(finder, judge=judge)
 
 
@@ -67,7 +67,7 @@ def _weather(finder: Finder, clutter: Clutter) -> np.ndarray:
         return finder.judge.weather
     surest = np.argsort(-finder.rate(contrast, probabilities, spans), kind="stable")[:_MOST_WEATHER]
     vectors = finder.shapes(contrast, spans[surest])
-    return vectors[~finder.judge.are_twins(vectors)]
+    return vectors[~are_twins(vectors, finder.judge.examples)]
 
 
 def _echo_frames(survey: Survey) -> float:
@@ -89,6 +89,8 @@ def _search(survey: Survey, finder: Finder) -> tuple[np.ndarray, np.ndarray]:
     spans = candidates(probabilities)
     is_sure = finder.rate(survey.contrast, probabilities, spans) > _TRUSTED
     is_like = np.array([survey.likeness[own].max() for own in middles(spans)]) > LIKE * survey.alike
+    # One look-alike among the examples would bring in all of its kind.
+    is_sure &= finder.judge.evidence(survey.shapes(spans))["doubt"] < _TRUSTED_DOUBT
     is_new = ~(survey.marked | survey.gaps)[centres(spans)]
     return spans[is_sure & is_like & is_new], maximum_filter1d(probabilities[:, 0], 9) < _CLEAR
 

@@ -4,7 +4,7 @@ import json
 import math
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +33,10 @@ def save_search(path: Path, finders: Sequence[Finder]) -> None:
         arrays |= {
             f"{index}.network": finder.network.parameters,
             f"{index}.templates": np.concatenate(finder.templates),
+            f"{index}.examples": finder.judge.examples,
+            f"{index}.weather": finder.judge.weather,
+            f"{index}.rulers": finder.judge.rulers,
         }
-        arrays |= {f"{index}.{name}": own for name, own in asdict(finder.judge).items()}
         settings.append(
             {
                 "label": finder.label,
@@ -42,6 +44,7 @@ def save_search(path: Path, finders: Sequence[Finder]) -> None:
                 "analysis": asdict(finder.analysis),
                 "template_frames": list(map(len, finder.templates)),
                 "echo_frames": finder.echo_frames,
+                "crowding": finder.judge.crowding,
             }
         )
     header = json.dumps({"search_format": SEARCH_FORMAT, "labels": settings})
@@ -87,6 +90,7 @@ def _finder(
     analysis: dict[str, Any],
     template_frames: list[int],
     echo_frames: float,
+    crowding: float,
 ) -> Finder:
     fitted = _analysis(analysis)
     bands = len(fitted.centres)
@@ -97,7 +101,10 @@ def _finder(
         return values
 
     templates = np.split(array("templates", bands), np.cumsum(template_frames)[:-1])
-    judge = Judge(*(array(own.name, PATCH_FRAMES * bands) for own in fields(Judge)))
+    width = PATCH_FRAMES * bands
+    rulers = array("rulers", width + 1)
+    judge = Judge(array("examples", width), array("weather", width), rulers, crowding)
+    _check(len(rulers) == 2 and 0 <= crowding <= 1)
     _check(isinstance(label, str) and math.isfinite(echo_frames))
     _check(channels and all(own is None or (type(own) is int and own > 0) for own in channels))
     _check(0 < len(templates) <= 64 and all(4 < len(own) < 1000 for own in templates))

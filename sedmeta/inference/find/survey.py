@@ -11,7 +11,7 @@ from sedmeta.core.errors import some_of
 from sedmeta.inference.find.analysis import FRAMES_PER_EVENT, Analysis
 from sedmeta.inference.find.candidates import excerpt, strength
 from sedmeta.inference.find.examples import Mark, Search
-from sedmeta.inference.find.judge import Judge, distance, nearest_other
+from sedmeta.inference.find.judge import are_twins, distance, nearest_other
 from sedmeta.inference.find.likeness import (
     aligned,
     correlations,
@@ -125,7 +125,7 @@ class Survey:
             self._compare(self.spans[~is_stray])
 
     def _are_twins(self, spans: np.ndarray, examples: np.ndarray, leeway: float = 1) -> np.ndarray:
-        return Judge.of_marks(examples, examples[:0]).are_twins(self.shapes(spans), leeway)
+        return are_twins(self.shapes(spans), examples, leeway)
 
     def _spare_unmarked_events(self) -> None:
         """Unless every event between the marks is surely marked, only the unlike is background."""
