@@ -10,3 +10,10 @@ DETECTION = [
     *("--trainer.max_steps=3", "--data.steps_per_epoch=2", "--data.seconds=1"),
     *("--data.strong_batch=4", "--data.weak_batch=3", "--data.unlabelled_batch=5"),
 ]
+
+
+def shorten_find(monkeypatch):
+    """The generated calls are easy, so a tenth of the usual learning is enough."""
+    monkeypatch.setattr("sedmeta.inference.find.learning.ROUNDS", ((45, 1e-2), (20, 4e-3)))
+    monkeypatch.setattr("sedmeta.inference.find.learning._WEATHER_SCENES", 20)
+    monkeypatch.setattr("sedmeta.inference.find.scenes.SCENES", 80)

@@ -111,7 +111,8 @@ def test_the_detector_tutorial(sedmeta, workplace, recordings):
     )
 
 
-def test_the_find_tutorial(sedmeta, workplace):
+def test_the_find_tutorial(sedmeta, workplace, monkeypatch):
+    quick.shorten_find(monkeypatch)
     (workplace / "season").mkdir()
     generated.write_calls(workplace / "dawn.wav", count=12)
     generated.write_calls(workplace / "season/dusk.wav", count=10, seed=1)

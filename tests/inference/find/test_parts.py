@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sedmeta.inference.find import background, likeness
+from sedmeta.inference.find import background, judge, likeness
 from sedmeta.inference.find.analysis import Analysis
 from sedmeta.inference.find.candidates import candidates
 from sedmeta.inference.find.examples import Mark, Track
@@ -47,6 +47,16 @@ def test_sliding_correlation_is_pearsons(seed, length, frame):
     templates = likeness.cut_templates(level, np.array([[30.0, 30 + length], [0, 7]]))
     expected = [reference.correlation(level, template, frame) for template in templates]
     assert likeness.correlations(level, templates)[:, frame] == pytest.approx(expected, abs=1e-4)
+
+
+@given(seed=st.integers(0, 99), examples=st.integers(1, 8), negatives=st.integers(0, 30))
+def test_a_ruler_is_a_ridge_regression_scaled_by_leaving_each_out(seed, examples, negatives):
+    sounds = np.random.default_rng(seed).normal(size=(50, 20))
+    sounds[:examples] += 2
+    right, wrong, new = np.split(likeness.unit(sounds), [examples, examples + negatives])
+    *weights, offset = judge.ruler(right, wrong)
+    expected = reference.doubts(right, wrong, new, judge._RIDGE, judge._INTERCEPT)
+    np.testing.assert_allclose(new @ weights + offset, expected, atol=1e-4)
 
 
 @given(st.lists(st.tuples(st.floats(0, 9), st.floats(5, 40)), min_size=1, max_size=6))

@@ -56,7 +56,7 @@ def test_a_damaged_or_foreign_search_is_refused(saved, tmp_path):
         {"0.network": np.array([Trap()])},
         {"0.network": arrays["0.network"][:-1]},
         {"0.examples": arrays["0.examples"] * np.nan},
-        {"0.lookalikes": arrays["0.lookalikes"][:, 1:]},
+        {"0.rulers": arrays["0.rulers"][:, 1:]},
         with_analysis(hop=0),
         with_analysis(window=2**40),
     ):
