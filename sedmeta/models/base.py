@@ -44,7 +44,7 @@ class Model(RecordsArguments, nn.Module):
         backbone: Any module from `(batch, bands, frames)` to `(batch, steps, width)`.
         frontend: From waveforms to the backbone's features.
         supervised_loss: From logits and target probabilities, in place of the cross-entropy.
-        fast_paths: False turns off CUDA graphs, Triton, compiling and vmap.
+        fast_paths: False turns off CUDA graphs, Triton, compiling, vmap and the CPU's kernels.
     """
 
     task = "anything"

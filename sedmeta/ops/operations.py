@@ -11,7 +11,6 @@ from torch.overrides import TorchFunctionMode
 from sedmeta.ops.batch_norm import shared_batch_norm
 from sedmeta.ops.channels_last import call_channels_last
 from sedmeta.ops.compilable import COMPILABLE, compiled
-from sedmeta.ops.cpu.launch import cpu_kernels
 from sedmeta.ops.devices import exact_float32
 from sedmeta.ops.precision import call_in_full_precision, full_precision
 from sedmeta.ops.recurrence import WIDEST_FUSED_GRU, fast_gru, is_plain_gru, recur_on_cpu
@@ -48,7 +47,7 @@ class SharedOperations(TorchFunctionMode):
         elif func in COMPILABLE and self.second_order:
             # In bfloat16 so many ReLUs land on their other side that the Hessian is a fifth out,
             # and in TF32 a twentieth.
-            with full_precision(args[1].device), exact_float32(), cpu_kernels(False):
+            with full_precision(args[1].device), exact_float32():
                 return func(*args)
         elif func in COMPILABLE and self.kernels.compiled:
             func = compiled(func)

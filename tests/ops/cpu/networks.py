@@ -67,7 +67,7 @@ def error(found, expected):
 def results(network, features, masks, orders=1):
     """The output, the gradient, the gradient of that, and the buffers."""
     weights = list(network.parameters())
-    with masks, SharedOperations(), fusing_sequences(network, features):
+    with masks, SharedOperations(orders > 1), fusing_sequences(network, features):
         found = [network(features).double()]
     for order in range(orders):
         loss = (found[-1].flatten() + torch.arange(found[-1].numel())).sin().mean()
