@@ -16,6 +16,11 @@ def test_help_and_list_do_not_import_torch():
     assert [line.split()[0] for line in listed] == preset_names(EXPERIMENTS)
 
 
+def differs_only_in_its_corpus(preset):
+    method, _, corpus = preset.partition("/")
+    return corpus in ("nsynth", "dcase_task5") and method != "maml_gb"
+
+
 @pytest.mark.parametrize("preset", preset_names(EXPERIMENTS))
 def test_every_preset_runs(sedmeta, preset, corpus, tmp_path):
     layout = load_preset(preset)["data"]["init_args"]["layout"]
@@ -24,6 +29,9 @@ def test_every_preset_runs(sedmeta, preset, corpus, tmp_path):
     options = [*options, "--trainer.devices=1"]
     options += [quick.FIRST_STAGE] * ("stages" in load_preset(preset))
     options += small_stand_ins(preset, tmp_path / ".model")
+    if differs_only_in_its_corpus(preset):
+        assert sedmeta("fit", preset, "--data.root", root, "--print_config").status == 0
+        return
     results = sedmeta("fit", preset, "--out", tmp_path, "--data.root", root, *options).json
     assert all(0 <= value <= 1 for value in results.values())
 

@@ -6,6 +6,7 @@ import torch
 import sedmeta as package
 from sedmeta.diagnostics import device as checking
 from sedmeta.diagnostics import device_ranks
+from tests.diagnostics.small_check import shrink_the_networks
 from tests.ops.faults import plant
 from tests.runs.processes import finish, start
 
@@ -35,6 +36,7 @@ def test_on_a_cpu_both_steps_are_timed_and_the_rest_is_explained(monkeypatch):
 def fail_in_two_ways():
     from sedmeta.methods import MetaMeanTeacher
 
+    shrink_the_networks()
     plant("cuda_graph", "wrong value")
     MetaMeanTeacher.gradient = lambda *_: 1 / 0
 
@@ -50,7 +52,7 @@ def test_a_dropped_path_and_a_step_that_fails_are_reported(cuda):
 
 @pytest.mark.gpu
 def test_each_card_is_tried_and_nccl_between_them(cuda):
-    emulation = {"launcher": ("-m", "tests.emulated_cuda"), "CUDA_VISIBLE_DEVICES": "0,1"}
+    emulation = {"launcher": ("-m", "tests.diagnostics.small_check"), "CUDA_VISIBLE_DEVICES": "0,1"}
     outcome = finish(start("check", "--device", **emulation if cuda.emulated else {}))
     assert outcome.status == 0, outcome.out + outcome.err
     found, count = rows(outcome.out), torch.cuda.device_count() or 2

@@ -69,7 +69,8 @@ def test_ranks_meet_seldom_and_keep_their_graph(cuda, fit_command, batch_norm, m
     """With the paper's seven blocks, at a step that is replayed."""
     blocks = [
         f"--model.backbone.widths={[2] * 7}",
-        f"--model.backbone.pools={[[2, 2]] * 2 + [[1, 2]] * 5}",
+        f"--model.backbone.pools={[[8, 8]] + [[1, 1]] * 6}",
+        "--model.backbone.layers=1",
     ]
     options = [*blocks, f"--model.batch_norm={batch_norm}", "--trainer.max_steps=5"]
     options += ["--trainer.limit_val_batches=0", "--trainer.limit_test_batches=0"]

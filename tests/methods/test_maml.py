@@ -175,7 +175,8 @@ def test_scoring_under_vmap_equals_one_task_at_a_time(backbone):
 @pytest.mark.parametrize("kind", ["GRU", "LSTM", "RNN"])
 def test_recurrent_backbones_train_and_adapt_in_mixed_precision(kind, class_folders, device):
     model = MAML(users.Recurrent(kind), LogMel(mels=20), inner_steps=2, second_order=True)
-    data = EpisodeDataModule(class_folders, tasks=2, steps_per_epoch=1, validation_tasks=2)
+    sizes = {"seconds": 0.5, "tasks": 2, "steps_per_epoch": 1, "validation_tasks": 2}
+    data = EpisodeDataModule(class_folders, **sizes)
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     trainer = Trainer(
         accelerator=device.type, devices=1, precision="bf16-mixed", max_steps=1, **quiet

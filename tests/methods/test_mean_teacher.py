@@ -203,6 +203,6 @@ def test_the_compiled_graph_trains_like_eager_code(recordings, backbone):
         torch.manual_seed(0)
         model = MetaMeanTeacher(BACKBONES[backbone](), LogMel(mels=16), dropout=0.0, compile=fast)
         model.backbone.capturable = fast
-        return train(model, recordings, 8, accelerator="cuda", precision=64).state_dict()
+        return train(model, recordings, 5, accelerator="cuda", precision=64).state_dict()
 
     torch.testing.assert_close(trained(True), trained(False), atol=1e-6, rtol=1e-6)

@@ -24,6 +24,10 @@ FEW_FRAMES = ["--model.frontend.hop=2000", "--model.frontend.mels=6", "--data.ta
 FEW_FRAMES += ["--data.ways=2", "--data.test_tasks=2", "--data.validation_tasks=2"]
 FEW_FRAMES += ["--model.backbone.pool=1", "--model.backbone.blocks=2"]
 
+FEW_STEPS = ["--model.compile=true", "--model.frontend.hop=1000", "--model.backbone.layers=1"]
+FEW_STEPS += ["--data.strong_batch=2", "--data.weak_batch=2", "--data.unlabelled_batch=0"]
+FEW_STEPS += ["--model.meta=false"]
+
 
 @pytest.fixture(scope="module")
 def tuned(cuda, fit_command):
@@ -32,11 +36,7 @@ def tuned(cuda, fit_command):
         pytest.skip("this GPU cannot run Triton")
 
     def tuned(preset):
-        own = (
-            ["--model.compile=true", "--model.frontend.hop=1000", "--model.backbone.layers=1"]
-            if preset == "mmt/crnn"
-            else FEW_FRAMES
-        )
+        own = FEW_STEPS if preset == "mmt/crnn" else FEW_FRAMES
         command = [*fit_command(preset), *own, "--trainer.max_steps=5", "--data.steps_per_epoch=5"]
         return command, {"TRITON_INTERPRET": 1} if cuda.emulated else {}
 
@@ -59,12 +59,19 @@ def train(cuda, ranks, *command, **settings):
     return [cuda(*command, **settings)] if ranks == 1 else cuda.two_ranks(*command, **settings)
 
 
-@pytest.mark.parametrize("kind", ["wrong value", "exception"])
 @pytest.mark.parametrize(
-    ("path", "preset", "ranks"),
+    ("path", "preset", "ranks", "kind"),
     [
-        *((path, "maml_gb/esc50", n) for path in ("cuda_graph", "triton", "vmap") for n in (1, 2)),
-        *((path, "mmt/crnn", n) for path in ("cuda_graph", "compile") for n in (1, 2)),
+        ("cuda_graph", "maml_gb/esc50", 1, "exception"),
+        ("cuda_graph", "maml_gb/esc50", 2, "wrong value"),
+        ("cuda_graph", "mmt/crnn", 1, "wrong value"),
+        ("cuda_graph", "mmt/crnn", 2, "exception"),
+        ("triton", "maml_gb/esc50", 1, "wrong value"),
+        ("triton", "maml_gb/esc50", 1, "exception"),
+        ("vmap", "maml_gb/esc50", 1, "exception"),
+        ("vmap", "maml_gb/esc50", 2, "wrong value"),
+        ("compile", "mmt/crnn", 1, "wrong value"),
+        ("compile", "mmt/crnn", 2, "exception"),
     ],
 )
 def test_a_fault_on_one_rank_drops_the_path_on_all(

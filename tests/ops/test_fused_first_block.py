@@ -1,8 +1,6 @@
 """Without a GPU, the kernels run in Triton's interpreter and are compiled for an H100."""
 
 import os
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -41,14 +39,12 @@ def compare_with_float64(device, dtype, tolerance):
             assert (fused - exact).norm() <= tolerance * exact.norm()
 
 
-def test_the_kernels_equal_float64_to_second_order_in_the_interpreter():
-    code = f"from {__name__} import *; compare_with_float64('cpu', torch.float32, 1e-6)"
-    subprocess.check_call([sys.executable, "-c", code], env=os.environ | {"TRITON_INTERPRET": "1"})
-
-
 @pytest.mark.gpu(triton=True)
-def test_the_kernels_equal_float64_to_second_order_on_a_gpu():
-    compare_with_float64("cuda", torch.bfloat16, 0.01)
+def test_the_kernels_equal_float64_to_second_order():
+    is_interpreted = os.environ.get("TRITON_INTERPRET") == "1"  # it has no bfloat16 arithmetic
+    compare_with_float64(
+        "cuda", *(torch.float32, 1e-6) if is_interpreted else (torch.bfloat16, 0.01)
+    )
 
 
 @pytest.mark.parametrize(

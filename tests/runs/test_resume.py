@@ -7,7 +7,7 @@ import torch
 
 from sedmeta.runs.folder import RunFolder
 from tests.generated import write_sound
-from tests.runs.processes import METHODS, command_for, finish, start, weights
+from tests.runs.processes import METHODS, command_for, run_ranks, weights
 
 SCHEDULE = [
     *("--trainer.callbacks=[tests.runs.saboteurs.Sabotage]", "--trainer.accelerator=cpu"),
@@ -32,15 +32,8 @@ def test_a_run_killed_again_and_again_ends_bit_for_bit_the_same(sedmeta, method,
         ("kill_in_checkpoint 7", 9),
         ("kill_in_test 0", 9),
     ]:
-        process = start(
-            *command,
-            "--out",
-            tmp_path / "run",
-            "--checkpoint_minutes",
-            minutes,
-            SABOTAGE=f"{sabotage} 0",
-        )
-        status, _, err = finish(process)
+        options = ["--out", tmp_path / "run", "--checkpoint_minutes", minutes]
+        [(status, _, err)] = run_ranks([{}], *command, *options, SABOTAGE=f"{sabotage} 0")
         assert status == -signal.SIGKILL, err
     assert_as_never_stopped(sedmeta, command, tmp_path / "run")
     starts = json.loads((tmp_path / "run/run.json").read_text())["starts"]
@@ -61,7 +54,9 @@ def test_a_run_stopped_after_every_step_ends_the_same(
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(sedmeta, request, tmp_path):
     command = [*command_for("mmt", request), *SCHEDULE]
-    status, _, err = finish(start(*command, "--out", tmp_path / "run", SABOTAGE="full_disk 4 0"))
+    [(status, _, err)] = run_ranks(
+        [{"SABOTAGE": "full_disk 4 0"}], *command, "--out", tmp_path / "run"
+    )
     assert (status, "Cannot write" in err, "Traceback" in err) == (1, True, False), err
     assert sorted(path.name for path in (tmp_path / "run/checkpoints").iterdir()) == [
         "best.ckpt",

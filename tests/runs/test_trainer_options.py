@@ -223,7 +223,7 @@ def test_tensorboard_gets_the_figures_beside_the_history(few_shot):
 
 def test_named_loggers_work(few_shot):
     named = [
-        {"class_path": name, "init_args": {"save_dir": "run"}}
+        {"class_path": name, "init_args": {"save_dir": str(Path("run").absolute())}}
         for name in ("CSVLogger", "WandbLogger")
     ]
     results = few_shot(f"--trainer.logger={json.dumps(named)}").json

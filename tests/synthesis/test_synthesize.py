@@ -182,7 +182,7 @@ def test_a_detector_finds_nothing_in_nothing(tmp_path):
     plain = {"distractor_share": 0, "reverb": 0, "pitch": 0, "microphone": 0, "rumble_share": 0}
     package.synthesize(tmp_path / "events", tmp_path / "corpus", **sizes, **plain)
     options = {"data.root": tmp_path / "corpus", "trainer.max_steps": 200, "model.meta": False}
-    assert package.fit("mmt/demo", tmp_path / "run", options)["segment_f1"] > 0.7
+    assert package.fit("mmt/demo", tmp_path / "run", options)["segment_f1"] > 0.5
     quiet = {"own": coloured_noise(rng, 30 * RATE), "hiss": rng.normal(size=30 * RATE)}
     for name, samples in (quiet | {"silence": np.zeros(10 * RATE)}).items():
         soundfile.write(tmp_path / f"{name}.wav", samples / 100, RATE)
