@@ -29,6 +29,7 @@ _MOST_TEMPLATES, _MOST_PEAKS = 8, 200
 _ENOUGH_EXAMPLES = 3
 _LONE_LIKENESS = 0.6  # taken for one example that has no close match
 _CLOSE_MATCH = 0.75  # the correlation at which a sound may stand in for a missing example
+_HISS = 8.0  # a contrast that steady noise does not reach
 _SEEN_FRAMES = 10 * FRAMES_PER_EVENT  # on each side of a lone mark
 
 
@@ -54,6 +55,11 @@ class Survey:
         self.marked = self._frames(marks, margin=1)
         self.gaps = self._frames(search.surveyed) & ~self.marked
         self._compare(self.material.spans(search.examples))
+        if 2 * self._are_faint(_HISS).sum() > len(self.spans):
+            log.warning(
+                f"Little or nothing stands out in the marks at {some_of(search.examples, 3)}. "
+                "Check their times, band and channel."
+            )
         if len(self.spans) < _ENOUGH_EXAMPLES:
             self._make_up_examples()
         else:
@@ -107,13 +113,18 @@ class Survey:
         self.gaps = ~self.marked & (self.gaps | covered(len(self.level), self.spans, _SEEN_FRAMES))
         self._compare(np.vstack([self.spans, more]))
 
+    def _are_faint(self, most: float = np.inf) -> np.ndarray:
+        """`(examples,)`: hardly stronger than any stretch of the material, and under `most`."""
+        parts = np.array_split(self.contrast, max(1, len(self.contrast) // FRAMES_PER_EVENT))
+        usual = np.median([strength(part) for part in parts[evenly_spaced(100, len(parts))]])
+        own = np.array([strength(excerpt(self.contrast, span)) for span in self.spans])
+        return own < min(1.5 * usual, most)
+
     def _set_strays_aside(self) -> None:
         """A stray is far from the other examples, and is empty or like what is not marked."""
         apart = nearest_other(self.vectors)
         is_odd = (apart > max(0.3, 2.5 * np.median(apart))) & (apart >= np.quantile(apart, 0.8))
-        parts = np.array_split(self.contrast, max(1, len(self.contrast) // FRAMES_PER_EVENT))
-        usual = np.median([strength(part) for part in parts[evenly_spaced(100, len(parts))]])
-        is_stray = np.array([strength(excerpt(self.contrast, s)) < 1.5 * usual for s in self.spans])
+        is_stray = self._are_faint()
         if not self._are_twins(self.lookalikes, self.vectors[~is_odd]).any():
             is_stray |= distance(self.vectors, self.shapes(self.lookalikes)) < apart / 2
         is_stray &= is_odd

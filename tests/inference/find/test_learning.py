@@ -49,7 +49,13 @@ def test_a_stray_mark_is_set_aside(tmp_path, caplog, stray):
     calls = write_calls(tmp_path / "a.wav", count=12)
     table = audacity_table(tmp_path / "a.txt", calls[:7], stray)
     assert_found(package.find(tmp_path / "a.wav", table).rows, calls[7:])
-    assert "Set aside" in caplog.text
+    assert "Set aside" in caplog.text and "nothing stands out" not in caplog.text
+
+
+def test_marks_on_nothing_are_warned_of(tmp_path, caplog):
+    soundfile.write(tmp_path / "a.wav", np.random.default_rng(0).normal(0, 0.01, 64_000), 16_000)
+    package.find(tmp_path / "a.wav", audacity_table(tmp_path / "a.txt", [(1, 1.1), (2, 2.1)]))
+    assert "nothing stands out in the marks at 1 s in a.wav" in caplog.text
 
 
 def test_a_call_under_a_mistyped_label_does_not_hide_the_others(tmp_path):
