@@ -16,10 +16,12 @@ from sedmeta.core.errors import require
 from sedmeta.core.events import FrameScores
 from sedmeta.data.mixed_batches import OVERHANG_SECONDS
 from sedmeta.models.detection import DetectionModel
+from sedmeta.ops.cpu.launch import cpu_kernels
 
 _MARGIN = 0.1  # of a window at each end, where the network lacks context and its neighbour speaks
 _SILENCE_SECONDS = 0.5  # a shorter gap may lie within an event
 _WINDOWS_PER_PASS = {"cpu": 24, "cuda": 64}
+_PLAIN_PASSES = 2  # a recording that ends within them would not repay loading the CPU's kernels
 
 
 class _Window(NamedTuple):
@@ -93,11 +95,12 @@ def score_recording(model: DetectionModel, path: Path) -> FrameScores:
     length, windows = round(model.summary.seconds * frontend.sample_rate), _windows(model, path)
     parts: list[np.ndarray] = []
     covered, embed = 0, model.encoder and _Embedder(model, model.encoder, path)
-    for batch in in_groups(windows, _WINDOWS_PER_PASS[model.device.type]):
+    for number, batch in enumerate(in_groups(windows, _WINDOWS_PER_PASS[model.device.type])):
         waveforms = [torch.from_numpy(window.samples).to(model.thresholds) for window in batch]
         # Half precision, as in the feature store that the model was trained and tested on.
         features = torch.stack([frontend.of_clip(own, length).half() for own in waveforms])
-        outputs = model(features, embeddings=embed(batch)) if embed else model(features)
+        with cpu_kernels(model.fast_paths.enabled and number >= _PLAIN_PASSES):
+            outputs = model(features, embeddings=embed(batch)) if embed else model(features)
         for window, scores in zip(batch, outputs.float().cpu().numpy(), strict=True):
             scores[_silent_steps(window.samples, model)] = 0
             parts.append(scores[covered - window.first_step : model.steps - margin].copy())

@@ -5,18 +5,20 @@ import functools
 import multiprocessing
 
 import numba
+import numpy as np
 import pytest
 import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from sedmeta.ops.cpu import compiling
+import sedmeta as package
+from sedmeta.ops.cpu import compiling, launch
 from sedmeta.ops.cpu.blocks import fusing_sequences
 from sedmeta.ops.cpu.norm_block import map_moments
 from sedmeta.ops.operations import SharedOperations
 from sedmeta.ops.tape import Tape
 from sedmeta.ops.task_axis import over_tasks
-from tests import quick
+from tests import generated, quick
 from tests.ops.cpu.networks import NETWORKS, built, error, flat, results
 from tests.user_backbones import Convolutional
 
@@ -132,3 +134,20 @@ def test_the_option_fast_paths_decides(enabled, launched, sedmeta, class_folders
     options = *quick.SMALL_MAML, f"--model.fast_paths={enabled}", "--data.root", class_folders
     assert sedmeta("fit", "maml_gb/demo", "--out", tmp_path / "run", *options).status == 0
     assert bool(launched) == enabled
+
+
+def test_only_a_long_recording_takes_them_and_its_scores_stay(launched, recordings, tmp_path):
+    run = tmp_path / "run"
+    package.fit("mmt/demo", run, [*quick.DETECTION, "--data.root", recordings])
+
+    def scores(seconds, enabled):
+        launched.clear()
+        out, options = tmp_path / f"{seconds}_{enabled}", {"model.fast_paths": enabled}
+        sound = generated.write_sound(tmp_path / "a.wav", seconds=seconds)
+        with launch.cpu_kernels(False):  # as a program starts
+            package.detect(run, sound, scores=out, options=options)
+        return np.loadtxt(out / "a.tsv", skiprows=1), bool(launched)
+
+    (fast, is_fused), (plain, ignores_option) = scores(50, True), scores(50, False)
+    assert is_fused and not ignores_option and not scores(5, True)[1]
+    np.testing.assert_allclose(fast, plain, atol=1e-4)
