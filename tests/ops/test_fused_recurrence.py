@@ -32,3 +32,18 @@ def test_the_triton_gru_equals_float64(monkeypatch):
         for own, expected in zip(fused, exact, strict=True):
             assert (own.cpu() - expected).norm() <= 1e-5 * expected.norm()
     assert len(launches) == 8
+
+
+@pytest.mark.parametrize("name", ["_advance_kernel", "_retreat_kernel"])
+def test_the_kernels_compile_for_an_h100(name, tmp_path, monkeypatch):
+    triton = pytest.importorskip("triton")
+    from triton.backends.compiler import GPUTarget
+
+    from sedmeta.ops import fused_recurrence
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    kernel = getattr(fused_recurrence, name)
+    types = ["*fp32"] * (len(kernel.arg_names) - 4) + ["i32"] * 2 + ["constexpr"] * 2
+    signature = dict(zip(kernel.arg_names, types, strict=True))
+    source = triton.compiler.ASTSource(kernel, signature, {"WIDTH": 24, "BLOCK": 32})
+    assert triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": 2}).asm["cubin"]
