@@ -201,7 +201,6 @@ class DetectionDataModule(StepwiseDataModule):
     def training_batch(self, index: int) -> MixedClips:
         """This rank's share of the run's batch of that number."""
         model = cast(DetectionListener, self.model)
-        grid = len(self.corpus.classes), model.steps, model.step_seconds
         augmentation = self.mixup, self.mixup_alpha, self.time_shift, self.filter_db
         stores = self.features["train"], self.embeddings.get("train")
         echo = 0.0
@@ -217,7 +216,9 @@ class DetectionDataModule(StepwiseDataModule):
             self.sizes,
             *stores,
             model.frontend,
-            *grid,
+            len(self.corpus.classes),
+            model.steps,
+            model.step_seconds,
             *augmentation,
             variation,
             mixes,

@@ -48,7 +48,7 @@ class Features:
     def split(self, sizes: Sequence[int]) -> list["Features"]:
         """Consecutive parts, each of which goes onto a device by itself."""
         parts = [copy.copy(self) for _ in sizes]
-        for part, size, end in zip(parts, sizes, np.cumsum(sizes), strict=True):
+        for part, size, end in zip(parts, sizes, np.cumsum(sizes).tolist(), strict=True):
             own = slice(end - size, end)
             part.excerpts, part.rows, part.resident = self.excerpts[own], self.rows[own], None
             part.checksums, part.is_checked = self.checksums[own], self.is_checked[own]

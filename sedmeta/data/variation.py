@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from sedmeta.audio.overlays import quietest_start, reverberated
+from sedmeta.audio.variations import shift_bands
 from sedmeta.core.batches import Clips
 from sedmeta.ops.ranks import own_share
 
@@ -53,11 +54,9 @@ class Variation:
         """Each of this rank's share of `total` clips, some bands higher or lower."""
         if not self.band_shift:
             return clips
-        features = clips.features
-        shifts = own_draws(rng.integers(-self.band_shift, self.band_shift + 1, total), features)
-        rows, bands = (torch.arange(n, device=features.device) for n in features.shape[:2])
-        sources = (bands + shifts.long()[:, None]).clamp(0, len(bands) - 1)
-        return clips._replace(features=features[rows[:, None], sources])
+        drawn = rng.integers(-self.band_shift, self.band_shift + 1, total)
+        shifts = own_draws(-drawn, clips.features).long()
+        return clips._replace(features=shift_bands(clips.features, shifts))
 
     def varied(self, clips: Clips, rng: np.random.Generator, total: int) -> Clips:
         """`pitched`, and played as a loop at another speed from any point."""

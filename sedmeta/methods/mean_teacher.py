@@ -254,7 +254,8 @@ class MetaMeanTeacher(TeacherModel, DetectionMethod):
 
     def _gradient(self, weight: Tensor, rates: Tensor, *tensors: Tensor) -> Sequence[Tensor]:
         batch = tree_unflatten([own.to(self.dtype) for own in tensors], self.layout)
-        batch, changes, counts = batch._replace(totals=self.totals), {}, []
+        batch, counts = batch._replace(totals=self.totals), []
+        changes: dict[str, Any] = {}
         if self.trains_itself and self.is_taught and self.self_training:
             scores = self._teacher_scores(batch)
             counts = [self.self_training.counts(scores, batch)]

@@ -102,7 +102,7 @@ class _Pooling(NamedTuple):
         sizes = *self.patches.shape[:4], rows, columns, width
         tile = *self.window, _WINDOWS, max(16, triton.next_power_of_2(width))
         kernel[self.programs(tiles)](
-            self.patches, weights, pooled, self.winners, *sizes, *tile, last
+            self.patches, weights, pooled, self.winners, *sizes, *tile, last, enable_fp_fusion=True
         )
 
 

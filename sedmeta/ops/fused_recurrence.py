@@ -75,9 +75,8 @@ def _retreat_kernel(  # type: ignore[no-untyped-def]
 def _launch(kernel: Any, *tensors: Tensor) -> None:
     steps, directions, batch, width = tensors[-1][1:].shape
     block = max(32, triton.next_power_of_2(width))
-    kernel[(directions * batch,)](
-        *(own.contiguous() for own in tensors), steps, batch, width, block, num_warps=block // 16
-    )
+    arguments = *(own.contiguous() for own in tensors), steps, batch, width, block
+    kernel[(directions * batch,)](*arguments, num_warps=block // 16, enable_fp_fusion=True)
 
 
 def _advance(

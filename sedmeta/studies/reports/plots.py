@@ -160,7 +160,7 @@ def _timelines(comparison: Comparison) -> Figures:
             system.first.folder / "detections.tsv", reference, lambda _: None, known_only=True
         )
     counts = np.bincount(reference.events.clip)
-    busy = np.flatnonzero(counts >= min(3, counts.max()))
+    busy = np.flatnonzero(counts >= min(3, int(counts.max())))
     for number, clip in enumerate(busy[evenly_spaced(_TIMELINES, len(busy))], 1):
         own = {name: events[events.clip == clip] for name, events in tracks.items()}
         yield (
