@@ -103,7 +103,8 @@ def conv_block(
             pooled = _from_patches(maps, weight.flatten(1), conv.bias, norm, pooling, of_gate)
         else:
             weight = weight.to(compute_dtype(maps), memory_format=torch.channels_last)
-            maps = conv2d(maps, weight, None, *geometry, conv.groups)
+            stride, padding, dilation = geometry
+            maps = conv2d(maps, weight, None, stride, padding, dilation, conv.groups)
             pooled = _from_maps(maps, conv.bias, norm, pooling, of_gate)
     return pooled.mT if is_transposed else pooled
 

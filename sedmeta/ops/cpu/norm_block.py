@@ -46,7 +46,8 @@ def _plain(
         maps = plain_norm(maps, gain, shift, eps)
     else:
         maps = F.batch_norm(widened(maps), mean, variance, gain, shift, eps=eps).to(maps.dtype)
-    return pooling.plain(maps, F.conv2d(maps, *(x.to(maps.dtype) for x in gate)) if gate else None)
+    gates = F.conv2d(maps, gate[0].to(maps.dtype), gate[1].to(maps.dtype)) if gate else None
+    return pooling.plain(maps, gates)
 
 
 class _NormBlock(torch.autograd.Function):
