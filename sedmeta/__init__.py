@@ -3,34 +3,45 @@
 Each command's Python call is here. They load on first use, so `import sedmeta` needs no torch.
 """
 
-from sedmeta._utils.lazy import lazy_exports
+lazy from sedmeta.callbacks.wandb_logger import Wandb
+lazy from sedmeta.core.errors import SedmetaError
+lazy from sedmeta.core.module_config import build
+lazy from sedmeta.corpora.check import survey_corpus
+lazy from sedmeta.corpora.download import download
+lazy from sedmeta.diagnostics.backbone import check_backbone
+lazy from sedmeta.diagnostics.device import check_device
+lazy from sedmeta.inference.classify.command import classify
+lazy from sedmeta.inference.detect.command import detect
+lazy from sedmeta.inference.find.command import find
+lazy from sedmeta.inference.review.command import review
+lazy from sedmeta.runs.checkpoint import load_model
+lazy from sedmeta.runs.evaluation import evaluate
+lazy from sedmeta.runs.training import fit
+lazy from sedmeta.scoring.score import score
+lazy from sedmeta.studies.demo import demo
+lazy from sedmeta.studies.reporting import report
+lazy from sedmeta.studies.sweeps import sweep
+lazy from sedmeta.synthesis.soundscapes import synthesize
 
 __version__ = "0.2.0"
-
-_HOMES = {
-    "SedmetaError": "core.errors",
-    "Wandb": "callbacks.wandb_logger",
-    "build": "core.module_config",
-    "check_backbone": "diagnostics.backbone",
-    "check_device": "diagnostics.device",
-    "classify": "inference.classify.command",
-    "demo": "studies.demo",
-    "detect": "inference.detect.command",
-    "download": "corpora.download",
-    "evaluate": "runs.evaluation",
-    "find": "inference.find.command",
-    "fit": "runs.training",
-    "load_model": "runs.checkpoint",
-    "report": "studies.reporting",
-    "review": "inference.review.command",
-    "score": "scoring.score",
-    "survey_corpus": "corpora.check",
-    "sweep": "studies.sweeps",
-    "synthesize": "synthesis.soundscapes",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_exports(__name__, _HOMES)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]  # for tab completion and `help`
+__all__ = [
+    "SedmetaError",
+    "Wandb",
+    "build",
+    "check_backbone",
+    "check_device",
+    "classify",
+    "demo",
+    "detect",
+    "download",
+    "evaluate",
+    "find",
+    "fit",
+    "load_model",
+    "report",
+    "review",
+    "score",
+    "survey_corpus",
+    "sweep",
+    "synthesize",
+]

@@ -6,12 +6,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from sedmeta.core.errors import SedmetaError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _AHEAD = 128  # groups, so that the threads go on while the caller writes
 
@@ -21,7 +17,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def attempt(work: Callable[..., Result], *arguments: object) -> Result | SedmetaError:
+def attempt[Result](work: Callable[..., Result], *arguments: object) -> Result | SedmetaError:
     """The result of `work`, or the fault that it found in its input."""
     try:
         return work(*arguments)
@@ -29,13 +25,13 @@ def attempt(work: Callable[..., Result], *arguments: object) -> Result | Sedmeta
         return error
 
 
-def in_groups(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def in_groups[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     """Consecutive lists of `size` items. The last may be shorter."""
     rest = iter(items)
     return iter(lambda: list(itertools.islice(rest, size)), [])
 
 
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """The items, none of which is None, each made in a thread while the one before is used."""
     context = contextvars.copy_context()
     with ThreadPoolExecutor(1) as pool:
@@ -45,7 +41,7 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield item
 
 
-def map_files(
+def map_files[Item, Result](
     work: Callable[[Item], Result],
     items: Iterable[Item],
     group: int = 1,

@@ -1,10 +1,6 @@
 """The methods' mathematics, without Lightning."""
 
-from sedmeta._utils.lazy import lazy_exports
+lazy from sedmeta.algorithms.self_training import SelfTraining
+lazy from sedmeta.algorithms.weighting import MeanWeighting, MinNormWeighting
 
-_HOMES = {
-    **dict.fromkeys(("MeanWeighting", "MinNormWeighting"), "weighting"),
-    "SelfTraining": "self_training",
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_exports(__name__, _HOMES)
+__all__ = ["MeanWeighting", "MinNormWeighting", "SelfTraining"]

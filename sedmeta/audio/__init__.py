@@ -1,10 +1,6 @@
 """From audio files to features."""
 
-from sedmeta._utils.lazy import lazy_exports
+lazy from sedmeta.audio.decoding import find_audio, inspect_audio, read_audio
+lazy from sedmeta.audio.frontend import FrontEnd, LogMel
 
-_HOMES = {
-    **dict.fromkeys(("find_audio", "inspect_audio", "read_audio"), "decoding"),
-    **dict.fromkeys(("FrontEnd", "LogMel"), "frontend"),
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_exports(__name__, _HOMES)
+__all__ = ["FrontEnd", "LogMel", "find_audio", "inspect_audio", "read_audio"]

@@ -113,7 +113,7 @@ def _choose_decoder(path: Path, content: headers.FileBytes) -> AudioFile:
     return _with_ffmpeg(path)
 
 
-def _checked_stream(file: "_SndFile", content: headers.FileBytes) -> AudioFile:
+def _checked_stream(file: _SndFile, content: headers.FileBytes) -> AudioFile:
     """A compressed file in doubt is counted, and stays with libsndfile if that reads it all."""
     format = file.sound.format
     verdict = _JUDGES[format](content, file.frames)
@@ -134,7 +134,7 @@ def _checked_stream(file: "_SndFile", content: headers.FileBytes) -> AudioFile:
     return _with_ffmpeg(file.path)
 
 
-def _checked_samples(file: "_SndFile", content: headers.FileBytes) -> AudioFile:
+def _checked_samples(file: _SndFile, content: headers.FileBytes) -> AudioFile:
     """An uncompressed file, with any samples that its header leaves out."""
     start = os.lseek(content.descriptor, 0, os.SEEK_CUR)  # libsndfile waits at the first sample
     end = start + file.frames * file.channels * _SAMPLE_BYTES[file.subtype]

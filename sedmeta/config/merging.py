@@ -52,7 +52,7 @@ def _kept_by(method: str, base: Config, update: Config) -> Config:
     if "." in method and not method.startswith("sedmeta."):
         try:
             new, old = pkgutil.resolve_name(method), pkgutil.resolve_name(base["class_path"])
-        except (ImportError, AttributeError, ValueError):
+        except ImportError, AttributeError, ValueError:
             return {}  # the parser will say what is wrong
         if isinstance(new, type) and issubclass(new, old):
             taken = inspect.signature(new).parameters

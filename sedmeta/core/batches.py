@@ -57,7 +57,7 @@ class MixedClips(NamedTuple):
         """The features and embeddings of those clips."""
         return Clips(self.features[rows], self.embeddings[rows])
 
-    def without_unlabelled(self) -> "MixedClips":
+    def without_unlabelled(self) -> MixedClips:
         """The strong and the weak clips."""
         labelled = slice(len(self.frame_targets) + len(self.clip_targets))
         return MixedClips(
@@ -94,7 +94,7 @@ class DataSummary:
     validation_classes: list[str] = field(default_factory=list)
     contents: str = ""  # a digest of every file's audio, which format 1 lacks
 
-    def require_same_data(self, now: "DataSummary", run: object) -> None:
+    def require_same_data(self, now: DataSummary, run: object) -> None:
         """Refuse to go on with `run`, which this describes, if the data is `now` another."""
         read_anew = " Or they are read in a new way: see the changelog." * (not self.contents)
         require(

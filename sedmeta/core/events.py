@@ -30,7 +30,7 @@ class Events:
         return cls(table[:, 0].astype(int), table[:, 1].astype(int), *table[:, 2:].T)
 
     @classmethod
-    def joined(cls, parts: Sequence["Events"]) -> Self:
+    def joined(cls, parts: Sequence[Events]) -> Self:
         """The events of all `parts`, one after another."""
         columns = zip(*(vars(part).values() for part in [cls.from_rows([]), *parts]), strict=True)
         return cls(*map(np.concatenate, columns))
@@ -58,7 +58,7 @@ class Events:
         """With every confidence 1."""
         return replace(self, confidence=np.ones(len(self)))
 
-    def meet(self, others: "Events") -> np.ndarray:
+    def meet(self, others: Events) -> np.ndarray:
         """Whether each event overlaps one of `others` of its clip and class."""
         others = others.merged()
         count = 1 + max(self.label.max(initial=0), others.label.max(initial=0))
@@ -160,7 +160,7 @@ class Timeline:
     clip: np.ndarray  # (windows,)
     start: np.ndarray  # (windows,), in seconds
 
-    def first(self, windows: int) -> "Timeline":
+    def first(self, windows: int) -> Timeline:
         """What the first windows cover, for a Trainer that validates on only a part."""
         clips, truth = self.clip[windows - 1] + 1, self.reference
         assert truth.durations is not None

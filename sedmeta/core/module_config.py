@@ -7,7 +7,7 @@ import inspect
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -23,8 +23,6 @@ UNRECORDED = "unrecorded"
 _FACTORIES = ("optimizer", "scheduler")
 _OPTIM_MODULES = {"torch.optim": torch.optim, "torch.optim.lr_scheduler": torch.optim.lr_scheduler}
 _CHANGING = re.compile("_|training$|track_running_stats$")
-
-Built = TypeVar("Built")
 
 
 def _remember(instance: object, constructor: Callable, *args: Any, **kwargs: Any) -> None:
@@ -64,7 +62,7 @@ class RecordsArguments:
         cls.__init__ = recording  # type: ignore[method-assign]
 
 
-def build(cls: type[Built], /, *args: Any, **kwargs: Any) -> Built:
+def build[Built](cls: type[Built], /, *args: Any, **kwargs: Any) -> Built:
     """`cls(*args, **kwargs)`, with the arguments kept for the checkpoint."""
     instance = cls(*args, **kwargs)
     _remember(instance, cls.__init__, *args, **kwargs)

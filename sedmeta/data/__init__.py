@@ -1,7 +1,6 @@
 """The feature store, samplers and LightningDataModules."""
 
-from sedmeta._utils.lazy import lazy_exports
+lazy from sedmeta.data.detection import DetectionDataModule
+lazy from sedmeta.data.episodes import EpisodeDataModule
 
-_HOMES = {"DetectionDataModule": "detection", "EpisodeDataModule": "episodes"}
-__all__ = list(_HOMES)
-__getattr__ = lazy_exports(__name__, _HOMES)
+__all__ = ["DetectionDataModule", "EpisodeDataModule"]

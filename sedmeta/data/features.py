@@ -45,7 +45,7 @@ class Features:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def split(self, sizes: Sequence[int]) -> list["Features"]:
+    def split(self, sizes: Sequence[int]) -> list[Features]:
         """Consecutive parts, each of which goes onto a device by itself."""
         parts = [copy.copy(self) for _ in sizes]
         for part, size, end in zip(parts, sizes, np.cumsum(sizes).tolist(), strict=True):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sedmeta._utils.progress import progress
 from sedmeta.audio.decoding import find_audio
@@ -13,7 +13,6 @@ from sedmeta.audio.notices import gathering_notices
 from sedmeta.core.errors import SedmetaError, require, some_of
 
 Audio = str | Path | Iterable[str | Path]
-Row = TypeVar("Row")
 
 
 class Input(NamedTuple):
@@ -24,7 +23,7 @@ class Input(NamedTuple):
 
 
 @dataclass
-class Outcome(Generic[Row]):
+class Outcome[Row]:
     """The rows of the files in `finished`, and a message for each file that failed."""
 
     rows: list[Row] = field(default_factory=list)
@@ -72,7 +71,7 @@ def require_writable(outputs: Iterable[Path], inputs: Iterable[Path], overwrite:
 
 
 @gathering_notices()
-def work_through(
+def work_through[Row](
     inputs: Sequence[Input],
     work: Callable[[Input], Iterable[Row]],
     save: Callable[[Outcome[Row]], None],

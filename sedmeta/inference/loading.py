@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Collection
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 
@@ -12,8 +11,6 @@ from sedmeta.models.base import Model
 from sedmeta.models.loading import load_trained
 from sedmeta.ops.devices import choose_accelerator
 
-Kind = TypeVar("Kind", bound=Model)
-
 
 @functools.cache
 def best_device() -> torch.device:
@@ -21,7 +18,7 @@ def best_device() -> torch.device:
     return torch.device(choose_accelerator())
 
 
-def load_for(kind: type[Kind], run: str | Path, allow: Collection[str]) -> Kind:
+def load_for[Kind: Model](kind: type[Kind], run: str | Path, allow: Collection[str]) -> Kind:
     """The model of a run, on the best device. It must be of the given `kind`."""
     model = load_trained(run, allow)
     if not isinstance(model, kind):

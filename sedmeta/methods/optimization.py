@@ -66,7 +66,7 @@ class Optimization:
                 f"one{', or adam or radam' * (name == 'optimizer')}, not {value!r}.",
             )
 
-    def configure(self, model: "Method") -> OptimizerLRScheduler:
+    def configure(self, model: Method) -> OptimizerLRScheduler:
         """One optimiser with a group for each part that has its own rate, and its scheduler."""
         for name, value in {"optimizer": self.optimizer, "scheduler": self.scheduler}.items():
             require(
@@ -91,7 +91,7 @@ class Optimization:
         schedule: Any = {"scheduler": scheduler, "interval": self.scheduler_interval}
         return {"optimizer": optimizer, "lr_scheduler": schedule}
 
-    def _groups(self, model: "Method", among: Iterable[Tensor] | None = None) -> list[dict]:
+    def _groups(self, model: Method, among: Iterable[Tensor] | None = None) -> list[dict]:
         if among is None and self.resumed_groups:  # their rates come with the optimiser's state
             return [{"params": [*map(model.get_parameter, own)]} for own in self.resumed_groups]
         # A layer's own rate wins over the backbone's.
@@ -109,7 +109,7 @@ class Optimization:
             if own
         ]
 
-    def follow_thawing(self, model: "Method") -> None:
+    def follow_thawing(self, model: Method) -> None:
         """Give our own optimiser the parameters that have become trainable without joining it."""
         for optimizer in model.trainer.optimizers:
             held = {p for group in optimizer.param_groups for p in group["params"]}
@@ -125,13 +125,13 @@ class Optimization:
                 rate = group.get("lr", optimizer.defaults["lr"])
                 optimizer.add_param_group(group | {"lr": rate * factor})
 
-    def frozen_now(self, model: "Method") -> frozenset[int]:
+    def frozen_now(self, model: Method) -> frozenset[int]:
         """The `id` of each parameter that `frozen_steps` holds still at this step."""
         parts = [part for part, steps in self.frozen_steps.items() if model.global_step < steps]
         return frozenset(id(p) for part in parts for p in parameters_of(model, part))
 
     def accumulated(
-        self, model: "Method", gradients: dict[Tensor, Tensor], loss: Tensor
+        self, model: Method, gradients: dict[Tensor, Tensor], loss: Tensor
     ) -> tuple[dict[Tensor, Tensor], Tensor] | None:
         """The mean gradients and loss, at every `accumulate`-th call."""
         if self.accumulate == 1:
@@ -147,7 +147,7 @@ class Optimization:
         return {parameter: sums[names[parameter]] for parameter in gradients}, sums[_LOSS]
 
     def step(
-        self, model: "Method", gradients: Mapping[Tensor, Tensor], loss: Tensor, measure: bool
+        self, model: Method, gradients: Mapping[Tensor, Tensor], loss: Tensor, measure: bool
     ) -> dict[str, Tensor | float]:
         """Clip, and step each optimiser. If asked to `measure`, give the rates and the norm."""
         trainer, frozen = model.trainer, self.frozen_now(model)
@@ -175,7 +175,7 @@ class Optimization:
                 trainer.strategy.optimizer_step(optimizer, lambda: None)
         return values
 
-    def state_dict(self, model: "Method") -> dict[str, Any]:
+    def state_dict(self, model: Method) -> dict[str, Any]:
         """What a resume needs besides the optimiser's own state."""
         names = {parameter: name for name, parameter in model.named_parameters()}
         own = [optimizer for optimizer in model.trainer.optimizers if id(optimizer) == self.built]
@@ -188,13 +188,13 @@ class Optimization:
         self.pending, self.sums = state.get("pending", 0), dict(state.get("sums", {}))
 
 
-def _call_hook(model: "Method", name: str, *arguments: object) -> None:
+def _call_hook(model: Method, name: str, *arguments: object) -> None:
     """Lightning calls these from `backward`, which a method's own gradient does not go through."""
     call._call_callback_hooks(model.trainer, name, *arguments)
     call._call_lightning_module_hook(model.trainer, name, *arguments)
 
 
-def require_steppable(model: "Method") -> None:
+def require_steppable(model: Method) -> None:
     """Refuse hooks, optimisers and schedulers that would not do what their user expects."""
     trainer = model.trainer
     unused = [name for name in _AUTOMATIC_HOOKS if is_overridden(name, model, LightningModule)]
@@ -216,7 +216,7 @@ def require_steppable(model: "Method") -> None:
             )
 
 
-def step_schedulers(model: "Method", interval: str, count: int) -> None:
+def step_schedulers(model: Method, interval: str, count: int) -> None:
     """Those of this `interval`, which has now passed `count` times."""
     for config in model.trainer.lr_scheduler_configs:
         is_due = config.interval == interval and count % config.frequency == 0
@@ -224,7 +224,7 @@ def step_schedulers(model: "Method", interval: str, count: int) -> None:
             model.lr_scheduler_step(config.scheduler, None)
 
 
-def step_plateau_schedulers(model: "Method") -> None:
+def step_plateau_schedulers(model: Method) -> None:
     """After a validation."""
     for config in model.trainer.lr_scheduler_configs:
         if isinstance(scheduler := config.scheduler, ReduceLROnPlateau):

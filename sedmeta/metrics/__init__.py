@@ -1,13 +1,21 @@
 """torchmetrics classes, over pure functions."""
 
-from sedmeta._utils.lazy import lazy_exports
+lazy from sedmeta.metrics.detection import PSDS, PSDS1, PSDS2, EventF1, MeanPartialAUC, SegmentF1
+lazy from sedmeta.metrics.episodes import EpisodeAccuracy, EpisodeMacroPrecision, EpisodeMAP
+lazy from sedmeta.metrics.event_f1 import Collars, Overlap
+lazy from sedmeta.metrics.psds_changes import Scenario
 
-_HOMES = {
-    **dict.fromkeys(("EventF1", "PSDS", "PSDS1", "PSDS2"), "detection"),
-    **dict.fromkeys(("SegmentF1", "MeanPartialAUC"), "detection"),
-    "Scenario": "psds_changes",
-    **dict.fromkeys(("Collars", "Overlap"), "event_f1"),
-    **dict.fromkeys(("EpisodeAccuracy", "EpisodeMAP", "EpisodeMacroPrecision"), "episodes"),
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_exports(__name__, _HOMES)
+__all__ = [
+    "PSDS",
+    "PSDS1",
+    "PSDS2",
+    "Collars",
+    "EpisodeAccuracy",
+    "EpisodeMAP",
+    "EpisodeMacroPrecision",
+    "EventF1",
+    "MeanPartialAUC",
+    "Overlap",
+    "Scenario",
+    "SegmentF1",
+]

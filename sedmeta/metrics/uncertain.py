@@ -13,13 +13,13 @@ class UncertainScores:
     """`replicates` holds each overall figure on every resample; nothing, if there were none."""
 
     replicates: dict[str, np.ndarray] = field(default_factory=dict)
-    baseline: "UncertainScores | None" = None
+    baseline: UncertainScores | None = None
 
     def summary(self) -> dict[str, float]:
         """The overall figures, by name."""
         raise NotImplementedError
 
-    def against(self, baseline: "UncertainScores") -> Self:
+    def against(self, baseline: UncertainScores) -> Self:
         """With differences from a system that was scored on the same clips and resamples."""
         return replace(self, baseline=baseline)
 

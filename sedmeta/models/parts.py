@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from sedmeta.models.base import Model
 
 
-def parameters_of(model: "Model", part: str) -> list[nn.Parameter]:
+def parameters_of(model: Model, part: str) -> list[nn.Parameter]:
     """Of `backbone`, of a layer within it such as `backbone.convs.0`, or of `head`: all else."""
     layers = {f"backbone.{name}".rstrip("."): m for name, m in model.backbone.named_modules()}
     if part == "head":

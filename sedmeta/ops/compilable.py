@@ -3,18 +3,16 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 from torch.overrides import wrap_torch_function
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 COMPILABLE: set[Callable] = set()
 
 
-def compilable(function: Function) -> Function:
+def compilable[Function: Callable[..., Any]](function: Function) -> Function:
     """Show calls of `function` to `SharedOperations`. Its second argument must be a tensor."""
 
     def tensors(_: object, values: Tensor, *rest: object) -> tuple[Tensor]:

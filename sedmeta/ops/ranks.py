@@ -108,7 +108,7 @@ def average_over_ranks(tensors: Sequence[Tensor]) -> None:
     if world_size() > 1 and tensors:
         mean = sum_over_ranks(torch.cat([own.flatten() for own in tensors])) / world_size()
         parts = mean.split([own.numel() for own in tensors])
-        torch._foreach_copy_(list(tensors), [*map(Tensor.view_as, parts, tensors)])
+        torch._foreach_copy_(list(tensors), [*map(Tensor.view_as, parts, tensors, strict=True)])
 
 
 def largest_over_ranks(values: list[int], device: torch.device) -> list[int]:

@@ -7,9 +7,8 @@ difference get the same dropout masks.
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
-Value = TypeVar("Value")
 _Source = Callable[[Callable[[], Any]], Any]
 
 _source: ContextVar[_Source | None] = ContextVar("tape", default=None)
@@ -62,7 +61,7 @@ def tape_is_replaying() -> bool:
     return isinstance(_source.get(), _Replay)
 
 
-def taped(compute: Callable[[], Value]) -> Value:
+def taped[Value](compute: Callable[[], Value]) -> Value:
     """The result of `compute`, or the value recorded at this point if a tape is replaying."""
     source = _source.get()
     return compute() if source is None else source(compute)

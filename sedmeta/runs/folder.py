@@ -50,7 +50,7 @@ class RunFolder:
         # Stages and a user's loggers may write here before there is a record.
         self._claim = self.path / ".run_id"
 
-    def stage(self, name: str) -> "RunFolder":
+    def stage(self, name: str) -> RunFolder:
         """The folder of one of the run's earlier stages."""
         return RunFolder(self.path / "stages" / name, "stage.json")
 

@@ -154,7 +154,7 @@ def _serve(pipe: Connection, gpu: str | None, threads: int, wandb: str | None) -
     try:
         while job := pipe.recv():
             pipe.send(_attempt(job, wandb))
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         return
     except Preempted as stop:
         raise SystemExit(128 + stop.signal) from None

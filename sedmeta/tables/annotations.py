@@ -68,7 +68,7 @@ class EventTable:
         return replace(self, events=events, files=list(dict.fromkeys(names.values())))
 
     @classmethod
-    def joined(cls, path: Path, tables: Sequence["EventTable"]) -> Self:
+    def joined(cls, path: Path, tables: Sequence[EventTable]) -> Self:
         """The tables in the folder `path` as one. A mix of formats counts as Task 4's."""
         formats = {table.format for table in tables if table.events}
         return cls(

@@ -107,7 +107,13 @@ class EventRows:
             channels = [max(1, int(c[:9])) if c.isdecimal() else 1 for c in self.table["channel"]]
         verdicts = read_verdicts(self.table)
         columns = self.files, self.onsets, self.offsets, labels, self.numbers["confidence"]
-        details = map(judged, statuses, verdicts), lows, highs, channels, [None] * self.count
+        details = (
+            map(judged, statuses, verdicts, strict=True),
+            lows,
+            highs,
+            channels,
+            [None] * self.count,
+        )
         for row, cells in enumerate(zip(*columns, *details, verdicts, strict=True)):
             file, onset, offset, label = cells[:4]
             if onset is not None and offset is not None and 0 <= onset <= offset:

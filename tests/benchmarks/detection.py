@@ -94,7 +94,9 @@ def self_training_step(preset, clips, **sizes):
             with torch.no_grad():
                 _, *targets = teacher(features)
             _, *scores = student(features)
-            sum(map(F.binary_cross_entropy, scores, map(torch.round, targets))).backward()
+            sum(
+                map(F.binary_cross_entropy, scores, map(torch.round, targets), strict=True)
+            ).backward()
             optimiser.step()
             follow(teacher, student)
 

@@ -22,7 +22,7 @@ _WINDOW_SECONDS = 10.0
 
 def score_with_encoder(
     model: str, classes: Classes, by_name: bool, excerpts: Iterable[Excerpt]
-) -> Generator[Tensor | SedmetaError, None, None]:
+) -> Generator[Tensor | SedmetaError]:
     """Each excerpt's probabilities `(classes,)`, with the background's last; or its fault."""
     frontend, names = HuggingFaceEmbeddings(model, pooled=True), None
     if by_name:

@@ -29,7 +29,7 @@ _VALUES_PER_PASS = {"cpu": 330_000, "cuda": 2_600_000}
 
 def score_with_run(
     run: str | Path, allow: Collection[str], examples: ByClass, excerpts: Iterable[Excerpt]
-) -> Generator[torch.Tensor | SedmetaError, None, None]:
+) -> Generator[torch.Tensor | SedmetaError]:
     """Each excerpt's probabilities `(classes,)`, or its fault."""
     model = load_for(FewShotModel, run, allow)
     clips, labels = _support_windows(model, examples)
@@ -74,7 +74,7 @@ def _heard(model: FewShotModel, excerpts: Iterable[Excerpt]) -> Iterator[Heard |
 
 def _score_clips(
     score: Scorer, clips: Iterator[Heard | SedmetaError], like: torch.Tensor
-) -> Generator[torch.Tensor | SedmetaError, None, None]:
+) -> Generator[torch.Tensor | SedmetaError]:
     """Each clip's probabilities `(ways,)`: the weighted mean of its windows'."""
     for turn in in_groups(clips, _CLIPS_PER_TURN):
         windows = (window for clip in turn if isinstance(clip, Heard) for window in clip.features)

@@ -127,7 +127,7 @@ def _require_apart(name: str, value: object, **others: object) -> None:
 
 def _encoder(
     run: str | Path | None, pretrained: str | None, allow: Collection[str]
-) -> "Encoder | None":
+) -> Encoder | None:
     if not run and not pretrained:
         return None
     from sedmeta.inference.find.encoder import Encoder  # torch takes seconds to import
@@ -141,7 +141,7 @@ class _Task:
 
     search: Search
     finder: Finder
-    opinion: "SecondOpinion | None" = None
+    opinion: SecondOpinion | None = None
 
     def events(self, item: Input, threshold: float) -> Iterator[Annotation]:
         if self.search.only_in not in (None, item.path):
@@ -202,7 +202,7 @@ class _Plan:
     tasks: list[_Task] = field(default_factory=list)
 
     @classmethod
-    def of_saved(cls, path: Path, channel: int | None) -> "_Plan":
+    def of_saved(cls, path: Path, channel: int | None) -> _Plan:
         finders = load_search(path)
         if channel is not None:
             finders = [replace(finder, channels=(channel or None,)) for finder in finders]
@@ -212,7 +212,7 @@ class _Plan:
     @classmethod
     def of_marks(
         cls, examples: list[Path], inputs: Sequence[Input], shots: int | None, channel: int | None
-    ) -> "_Plan":
+    ) -> _Plan:
         paths = [item.path for item in inputs]
         tables, read = zip(*(read_marks(own, paths) for own in examples), strict=True)
         sources = [path for own in read for path in own]
@@ -230,7 +230,7 @@ class _Plan:
         require_writable([path], [*self.sources, *(item.path for item in inputs)], overwrite)
 
     def learn(
-        self, paths: Collection[Path], band: Sequence[float] | None, encoder: "Encoder | None"
+        self, paths: Collection[Path], band: Sequence[float] | None, encoder: Encoder | None
     ) -> None:
         for search in self.searches:
             if search.only_in is None or search.only_in in paths:

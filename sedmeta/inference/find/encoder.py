@@ -51,20 +51,20 @@ class Encoder:
         self.slowing, self.statistics = 1.0, Tape()
 
     @classmethod
-    def of_run(cls, run: str | Path, allow: Collection[str]) -> "Encoder":
+    def of_run(cls, run: str | Path, allow: Collection[str]) -> Encoder:
         """The trained backbone of a run folder or checkpoint."""
         model = load_for(Model, run, allow)
         assert model.summary is not None
         return cls(model.frontend, model.trained_backbone, model.summary.seconds)
 
     @classmethod
-    def pretrained(cls, name: str) -> "Encoder":
+    def pretrained(cls, name: str) -> Encoder:
         """A Hugging Face encoder, by its name or folder."""
         return cls(HuggingFaceEmbeddings(name, pooled=True), _Transposed(), _PRETRAINED_SECONDS)
 
     def opinion(
         self, examples: Sequence[Mark], negatives: Sequence[Mark], high_hz: float
-    ) -> "SecondOpinion | None":
+    ) -> SecondOpinion | None:
         """For a search that reaches up to `high_hz`. It takes some negatives to compare with."""
         if not negatives:
             log.warning("The encoder is not used: no other sound lies between the marks.")
@@ -72,7 +72,7 @@ class Encoder:
         marks = [*examples, *negatives[:_MOST_NEGATIVES]]
         return SecondOpinion(self._fitted_to(high_hz, marks), marks, len(examples))
 
-    def _fitted_to(self, high_hz: float, sample: Sequence[Mark]) -> "Encoder":
+    def _fitted_to(self, high_hz: float, sample: Sequence[Mark]) -> Encoder:
         """One that hears up to `high_hz`. MAML's batch norm takes its statistics from `sample`."""
         fitted = Encoder(self.frontend, self.backbone, self.length / self.frontend.sample_rate)
         fitted.slowing = max(1.0, 2 * high_hz / self.frontend.sample_rate)
@@ -128,4 +128,6 @@ class SecondOpinion:
             heard = unit(self.encoder(marks) - self.centre)
             opinion = lead(heard, self.examples, self.negatives).clip(None, _MOST_LEAD)
             after = expit(logit(before) + _WEIGHT * opinion).tolist()
-            yield from (own for own in map(Found, marks, after) if own.confidence > threshold)
+            yield from (
+                own for own in map(Found, marks, after, strict=True) if own.confidence > threshold
+            )

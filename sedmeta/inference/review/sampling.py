@@ -25,7 +25,7 @@ class Strata:
     by_label: bool  # whether a stratum is one label's bin, or that bin of all labels
 
     @classmethod
-    def of(cls, events: Sequence[Annotation], size: int) -> "Strata":
+    def of(cls, events: Sequence[Annotation], size: int) -> Strata:
         """For a sample of `size`. An event without a confidence has the highest."""
         labels = distinct_labels(event.label for event in events)
         index = {label_key(name): number for number, name in enumerate(labels)}

@@ -83,7 +83,7 @@ def _compiled(name: str, form: Any, dtypes: tuple[torch.dtype | None, ...]) -> A
     build = functools.partial(numba.cfunc, _SIGNATURE, error_model="numpy")
     try:
         return build(cache=True)(run)
-    except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+    except RuntimeError, OSError, EOFError, pickle.UnpicklingError:
         return build()(run)  # no folder can be written, the disk is full, or a file is damaged
 
 

@@ -37,7 +37,7 @@ class Form(NamedTuple):
     first_pass: bool = False  # of a kernel that has two
 
     @classmethod
-    def of(cls, channels: int, *rest: Any) -> "Form":
+    def of(cls, channels: int, *rest: Any) -> Form:
         """For so many channels."""
         return cls(channels % LANES > 0, *rest)
 

@@ -31,7 +31,7 @@ class Pooling(NamedTuple):
         assert self.mask is None or self.mask.shape == (clips, height, width, channels)
         return clips, height, width, channels, rows, columns
 
-    def transposed(self) -> "Pooling":
+    def transposed(self) -> Pooling:
         """The same, for maps whose height and width have changed places."""
         mask = None if self.mask is None else self.mask.transpose(1, 2)
         return self._replace(window=self.window[::-1], mask=mask)

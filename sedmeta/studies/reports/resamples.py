@@ -18,7 +18,7 @@ class Resamples(NamedTuple):
     clips: set[str]
     figures: dict[str, np.ndarray]
 
-    def pairs_with(self, other: "Resamples") -> bool:
+    def pairs_with(self, other: Resamples) -> bool:
         """Whether both are of the same draws, which follow from the names and the number."""
         counts = (len(own.figures["event_f1"]) for own in (self, other))
         return self.clips == other.clips and len(set(counts)) == 1

@@ -29,7 +29,7 @@ def test_a_network_matches_its_float64_self(name, training, orders, launched):
     launched.clear()
     expected = results(reference, features.double(), tape.replaying(), orders)
     assert not launched
-    assert max(map(error, found, expected)) < 2e-4
+    assert max(map(error, found, expected, strict=True)) < 2e-4
     assert not any("forward" in vars(layer) for layer in network.modules())
 
 
@@ -42,7 +42,7 @@ def test_bfloat16_is_about_as_exact_as_pytorchs(name):
     for allowed in (True, False):
         with launch.cpu_kernels(allowed), torch.autocast("cpu"):
             found = results(copy.deepcopy(network), features, tape.replaying())
-        errors.append(torch.tensor(list(map(error, found, expected))))
+        errors.append(torch.tensor(list(map(error, found, expected, strict=True))))
     # A few winners and ReLUs that land on the other side make most of either error.
     assert (errors[0] < 2.5 * errors[1] + 1e-3).all()
 
@@ -61,7 +61,9 @@ def test_tasks_side_by_side_match_float64_to_second_order(whole_clip, launched):
             found.append(flat(torch.autograd.grad(loss, list(own.values()), **options)))
         return found
 
-    assert max(map(error, derivatives(torch.float32), derivatives(torch.float64))) < 1e-3
+    assert (
+        max(map(error, derivatives(torch.float32), derivatives(torch.float64), strict=True)) < 1e-3
+    )
     assert {"patch_kernels.maxima", "map_kernels.unpool"} <= launched
 
 
@@ -100,7 +102,7 @@ def test_the_gru_follows_its_first_state_and_gives_its_last(bidirectional, width
 
     expected = derivatives(copy.deepcopy(gru).double(), torch.float64)
     with SharedOperations():
-        assert max(map(error, derivatives(gru, torch.float32), expected)) < 1e-5
+        assert max(map(error, derivatives(gru, torch.float32), expected, strict=True)) < 1e-5
     assert "gru_kernels.backward" in launched
 
 
@@ -125,7 +127,7 @@ def test_a_convolution_by_tiles_matches_float64_to_second_order(
 
     set_threads(threads)
     expected = derivatives(torch.conv2d, torch.float64)
-    assert max(map(error, derivatives(conv2d, torch.float32), expected)) < 2e-5
+    assert max(map(error, derivatives(conv2d, torch.float32), expected, strict=True)) < 2e-5
     assert launched == {"tile_kernels.convolve", "tile_kernels.correlate"}
 
 

@@ -31,7 +31,7 @@ def test_hooks_still_see_their_layers():
     with fusing_sequences(network, features):
         network(features)
     assert len(seen) == 4
-    assert max(map(error, seen[2:], seen[:2])) < 1e-5
+    assert max(map(error, seen[2:], seen[:2], strict=True)) < 1e-5
 
 
 def test_a_global_hook_sees_every_layer():
@@ -79,7 +79,7 @@ def test_an_input_that_needs_a_gradient_gets_it_and_vmap_works():
 
     expected = derivatives()
     with fusing_sequences(network, features):
-        assert max(map(error, derivatives(), expected)) < 1e-5
+        assert max(map(error, derivatives(), expected, strict=True)) < 1e-5
 
 
 def test_a_batch_norm_of_the_wrong_width_is_refused():
@@ -96,7 +96,7 @@ def test_threads_change_no_result(set_threads):
         set_threads(threads)
         torch.manual_seed(1)
         found.append(results(copy.deepcopy(network), features, Tape().recording()))
-    assert max(map(error, *found)) < 1e-5
+    assert max(map(error, *found, strict=True)) < 1e-5
 
 
 def check_a_kernel():
