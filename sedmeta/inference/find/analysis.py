@@ -75,8 +75,8 @@ class Analysis:
         """Of the bands, in Hz: about evenly spaced in the square root of the frequency."""
         count = int(np.clip((self.high_hz - self.low_hz) / self.bin_hz, 8, MOST_BANDS))
         shift = MOST_BANDS * self.bin_hz / 4  # keeps the lowest bands from crowding into one bin
-        ends = np.sqrt([self.low_hz + shift, self.high_hz + shift])
-        return np.linspace(*ends, count + 2)[1:-1] ** 2 - shift
+        low, high = np.sqrt([self.low_hz + shift, self.high_hz + shift]).tolist()
+        return np.linspace(low, high, count + 2)[1:-1] ** 2 - shift
 
     @cached_property
     def widths(self) -> np.ndarray:

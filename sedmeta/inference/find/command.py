@@ -162,9 +162,11 @@ class _Task:
             for (_, onset, offset, *hertz), confidence in found:
                 onset, offset = round(max(0, onset), 6), round(min(seconds, offset), 6)
                 if offset > onset and onset + offset > 2 * done and _is_new(onset, offset, marked):
+                    low_hz, high_hz = (round(min(own or 0, rate / 2), 1) for own in hertz)
                     yield Annotation(
                         *(item.name, onset, offset, self.finder.label, round(confidence, 4), "POS"),
-                        *(round(min(own or 0, rate / 2), 1) for own in hertz),
+                        low_hz=low_hz,
+                        high_hz=high_hz,
                         channel=channel or 1,
                     )
 

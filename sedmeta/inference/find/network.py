@@ -124,8 +124,8 @@ class Trainer:
         """On `targets` `(frames, 2)` of the frames that are `known` `(frames,)`."""
         inputs, crop = np.ascontiguousarray(features(contrast)), np.arange(_CROP_FRAMES)
         # The crops run through the network as one sequence, so their edges do not count.
-        share = np.tile(np.minimum(crop, crop[::-1]) >= REACH // 2, _CROPS)[REACH:-REACH]
-        share = share / np.float32(len(share))
+        counts = np.tile(np.minimum(crop, crop[::-1]) >= REACH // 2, _CROPS)[REACH:-REACH]
+        share = counts / np.float32(len(counts))
         for step in range(steps):
             starts = self.rng.integers(len(inputs) - _CROP_FRAMES, size=(_CROPS, 1))
             frames = (starts + crop).ravel()

@@ -132,7 +132,7 @@ class Scenes(Labelled):
         is_decoy = not is_rejected and rng.random() < _DECOYS
         pool = lesson.found if lesson.found and rng.random() > _MARKED else lesson.marked
         pool = lesson.rejected if is_rejected else pool
-        sound = pool[rng.integers(len(pool))]
+        sound = pool[int(rng.integers(len(pool)))]
         stretch = float(np.exp(_STRETCH * rng.normal()))
         length = int(len(sound.excess) * stretch) + 1
         start, stop = first + sound.start * stretch, first + sound.stop * stretch
