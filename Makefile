@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/sedmeta demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-gpu: install
 	$(BIN)/pytest -m gpu

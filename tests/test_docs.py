@@ -16,7 +16,7 @@ from sedmeta.cli.entry import make_parser
 from sedmeta.tables.events import read_event_table
 from tests import docs, generated, quick
 from tests.callbacks.wandb_files import offline_runs
-from tests.runs.processes import EXACT, finish, start, weights
+from tests.runs.processes import EXACT, as_torchrun, run_ranks, weights
 
 
 @pytest.fixture
@@ -158,7 +158,8 @@ def test_an_extension_gets_ranks_resume_and_wandb(
     command += ["--model.backbone.dropout=0"] if "mmt" in command[1] else []
     command += ["--model.confidence=0.6"] if example == "pseudo" else []
     expected = sedmeta(*command, "--out=whole").json
-    status, _, err = finish(start(*command, "--trainer.devices=2", SABOTAGE="SIGTERM 2 0"))
+    ranks = run_ranks(as_torchrun(2), *command, "--trainer.devices=2", SABOTAGE="SIGTERM 2 0")
+    status, _, err = ranks[0]
     assert status == 128 + signal.SIGTERM, err
     assert sedmeta(*command, "--wandb=birds").json == pytest.approx(expected, abs=1e-9)
     run = workplace / "runs" / example

@@ -11,6 +11,7 @@ from sedmeta.core.batches import DataSummary
 from sedmeta.data import EpisodeDataModule
 from sedmeta.methods import MAML
 from tests import user_backbones as users
+from tests.methods.orders import each_order_and_device
 from tests.reference import maml as reference
 
 BACKBONES = {
@@ -44,7 +45,7 @@ def tasks(device="cpu", ways=3):
 
 
 @every_backbone
-@pytest.mark.parametrize("second_order", [False, True])
+@each_order_and_device
 def test_task_gradients_equal_the_plain_loop(backbone, second_order, device):
     model, batch = sized(backbone, second_order=second_order), tasks()
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):

@@ -10,12 +10,13 @@ import sedmeta
 from sedmeta.audio import LogMel
 from sedmeta.callbacks import WarmStart
 from sedmeta.methods import MAML, SimpleShot
+from tests.methods.orders import each_order_and_device
 from tests.methods.test_maml import SETTINGS, sized, tasks
 from tests.own_code import BANDS, Net, episodes, trainer
 from tests.reference import maml as reference
 
 
-@pytest.mark.parametrize("second_order", [False, True])
+@each_order_and_device
 @pytest.mark.parametrize(
     ("backbone", "parts", "batch_norm"),
     [

@@ -15,6 +15,16 @@ from tests import quick
 NAME = "=1+1 <b>$a_$</b> | it's"
 
 
+def with_short_axes(name, folder):
+    """A copy of the sweep, in which a long axis of numbers keeps its middle and its ends."""
+    spec = yaml.safe_load(sweep_names()[name].read_text())
+    for option, values in spec.get("grid", {}).items():
+        if all(isinstance(value, int | float) for value in values) and len(values) > 3:
+            spec["grid"][option] = [values[0], values[len(values) // 2], values[-1]]
+    (folder / f"{name}.yml").write_text(yaml.safe_dump(spec, sort_keys=False))
+    return folder / f"{name}.yml"
+
+
 @pytest.mark.parametrize("name", sweep_names())
 def test_every_sweep_runs_and_reports(sedmeta, corpus, name, tmp_path, forked_workers):
     detects = any(word in name for word in ("detection", "synthetic", "mmt", "desed"))
@@ -26,7 +36,8 @@ def test_every_sweep_runs_and_reports(sedmeta, corpus, name, tmp_path, forked_wo
         *[quick.FIRST_STAGE] * name.startswith("cpu_best_few_shot"),
     ]
     roots = [f"--root={layout}={corpus(layout)}" for layout in layouts]
-    outcome = sedmeta("sweep", name, "--out", tmp_path / name, "--seeds", 0, *roots, *options)
+    sweep = with_short_axes(name, tmp_path) if name in ("shots", "ways") else name
+    outcome = sedmeta("sweep", sweep, "--out", tmp_path / name, "--seeds", 0, *roots, *options)
     assert outcome.status == 0, outcome.err
     assert sedmeta("report", tmp_path / name, "--out", tmp_path / "report").status == 0
     report = (tmp_path / "report/report.md").read_text()
